@@ -1,0 +1,166 @@
+"""The dataset stage: join pictures with their tables, encode the fields and write the folder."""
+
+import logging
+import shutil
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from impasto_dataset import labels, report
+from impasto_dataset.artemis import EMOTIONS, read_artemis
+from impasto_dataset.dataset import Dataset, TableAccount
+from impasto_dataset.decoding import Decoded, decode_source
+from impasto_dataset.embedding import embedding_shards
+from impasto_dataset.errors import ImpastoError
+from impasto_dataset.files import CRAWL, DATASET, digest, link_or_copy, weights_identity
+from impasto_dataset.join import Match, PictureIndex, check_overlap, match
+from impasto_dataset.labels import PAPER_FIELDS, Labels
+from impasto_dataset.schema import Category, Distribution, Schema, Text
+from impasto_dataset.settings import DatasetSettings
+from impasto_dataset.shards import Shards
+from impasto_dataset.tables import Table, read_table
+
+log = logging.getLogger("impasto")
+
+NAME_COLUMNS = ("painting", "path", "file", "filename", "file name", "file path", "image", "id", "name")
+TABLE_NAMES = ("metadata.csv", "metadata.tsv", "metadata.jsonl", "metadata.parquet")
+STRINGS = pa.list_(pa.string())
+
+
+def build(settings: DatasetSettings, out: Path) -> Dataset:
+    """Build the dataset that `settings` describes in the folder `out`."""
+    DATASET.check_writable(out)
+    settings, synthetic = _locate_inputs(settings)
+    metadata = read_table(settings.metadata, NAME_COLUMNS) if settings.metadata else None
+    artemis = read_artemis(settings.artemis) if settings.artemis else None
+    if metadata:
+        labels.table_fields(metadata, settings.fields)
+    elif settings.fields:
+        raise ImpastoError("dataset.fields names columns, but there is no table. Give one with --metadata.")
+    decoded = decode_source(settings.images, settings.resolution, settings.fit)
+    fields, tables = _gather(decoded, metadata, artemis, settings)
+    with DATASET.write(out) as folder:
+        shutil.copytree(decoded.shards, folder / "images", copy_function=link_or_copy)
+        schema, columns = _encode(fields, settings, folder)
+        items = pa.table({
+            "id": [picture.id for picture in decoded.pictures],
+            **columns,
+            "path": [picture.path for picture in decoded.pictures],
+            "image_row": [picture.row for picture in decoded.pictures],
+            "image_digest": [picture.digest for picture in decoded.pictures],
+        })  # fmt: skip
+        pq.write_table(items, folder / "items.parquet")
+        header = {
+            "fingerprint": _fingerprint(schema, items),
+            "synthetic": synthetic,
+            "count": len(items),
+            **settings.model_dump(include={"resolution", "fit", "min_support"}),
+            "schema": schema.model_dump(),
+            "dropped": decoded.dropped,
+            "other_files": len(decoded.others),
+            "tables": {name: account.model_dump() for name, account in tables.items()},
+        }
+        DATASET.write_header(folder, header)
+        dataset = Dataset(folder)
+        (folder / "report.md").write_text(report.markdown(dataset), "utf-8")
+        report.contact_sheet(dataset).save(folder / "contact-sheet.png")
+    return Dataset(out)
+
+
+def _locate_inputs(settings: DatasetSettings) -> tuple[DatasetSettings, bool]:
+    """Fill in the tables that lie with the pictures, and say whether those are synthetic."""
+    source = settings.images
+    beside = [source / name for name in TABLE_NAMES if (source / name).is_file()]
+    found: dict[str, Path | None] = {"metadata": settings.metadata or next(iter(beside), None)}
+    if not CRAWL.holds(source):
+        return settings.model_copy(update=found), False
+    synthetic = CRAWL.read_header(source)["synthetic"]
+    if not (source / "images").is_dir():
+        raise ImpastoError(
+            f"The crawl {source} has no images. Give yours with --images, and --metadata {source}/metadata.parquet."
+        )
+    found["images"] = source / "images"
+    if not settings.artemis and (source / "artemis.csv").is_file():
+        found["artemis"] = source / "artemis.csv"
+    return settings.model_copy(update=found), synthetic
+
+
+def _gather(
+    decoded: Decoded, metadata: Table | None, artemis: Table | None, settings: DatasetSettings
+) -> tuple[dict[str, Labels], dict[str, TableAccount]]:
+    """Each field's values, the paper's fields first, and what became of each table's rows."""
+    index, count = PictureIndex(decoded.pictures), len(decoded.pictures)
+    fields: dict[str, Labels] = {}
+    tables = {}
+    if metadata:
+        keys = [name for name in NAME_COLUMNS if name in metadata.columns]
+        matches = {key: match(metadata, metadata.strings(key), index) for key in keys}
+        key = max(matches, key=lambda name: matches[name].reasons.count(None))
+        check_overlap(matches[key], index)
+        wanted = labels.table_fields(metadata, settings.fields)
+        fields = labels.from_table(matches[key], count, wanted)
+        tables["metadata"] = _account(matches[key], {key, *(heading for heading, _ in wanted.values())})
+    elif not artemis and settings.fields is None:
+        fields = labels.from_folders(decoded.pictures)
+    if artemis:
+        folders = artemis.strings("art style") if "art style" in artemis.columns else None
+        votes = match(artemis, artemis.strings("painting"), index, folders)
+        check_overlap(votes, index)
+        annotated = labels.from_artemis(votes, count)
+        if "style" in fields:
+            annotated.pop("style", None)
+        fields |= annotated
+        tables["artemis"] = _account(votes, {"painting", "emotion", "utterance", "art style"})
+    return {name: fields[name] for name in (*PAPER_FIELDS, *fields) if name in fields}, tables
+
+
+def _account(result: Match, used_columns: set[str]) -> TableAccount:
+    unused = [name for name in result.table.columns if name not in used_columns]
+    rows, used = len(result.names), result.reasons.count(None)
+    return TableAccount(rows=rows, used=used, dropped=result.dropped(), unused_columns=unused)
+
+
+def _encode(fields: dict[str, Labels], settings: DatasetSettings, folder: Path) -> tuple[Schema, dict[str, Any]]:
+    """The schema and the columns of items.parquet. Embeddings are written into `folder`."""
+    encoded: list[Category | Distribution | Text] = []
+    columns: dict[str, Any] = {}
+    for name, given in fields.items():
+        if not any(labels.texts(given)):
+            log.warning(f"No picture has a value for '{name}', so it is not a field.")
+            continue
+        if given.is_votes:
+            encoded.append(Distribution(name=name, values=EMOTIONS))
+            columns[name] = pa.array(map(labels.shares, given.values), pa.list_(pa.float64()))
+        elif given.kind in ("category", "categories"):
+            category, columns[name] = labels.apply_support(name, given.values, settings.min_support)
+            encoded.append(category)
+            if not category.values:
+                log.warning(f"No {name} has {settings.min_support} pictures, so all are UNKNOWN. Lower min_support.")
+        else:
+            texts = labels.texts(given)
+            dimensions, rows = _write_embeddings(texts, settings.text_encoder, folder / "embeddings" / name)
+            encoded.append(Text(name=name, dimensions=dimensions, tags=given.kind == "tags"))
+            columns[name] = pa.array(texts, STRINGS)
+            columns[f"{name}_rows"] = pa.array(rows, pa.list_(pa.int32()))
+        if given.kind != "text":
+            columns[f"{name}_raw"] = pa.array(given.values, STRINGS)
+    schema = Schema(fields=tuple(encoded), text_encoder=settings.text_encoder)
+    return schema.select(schema.names), columns
+
+
+def _write_embeddings(texts: list[list[str]], encoder: str, folder: Path) -> tuple[int, list[list[int]]]:
+    """Returns the embeddings' width and each picture's rows among them."""
+    distinct = sorted({text for values in texts for text in values})
+    shutil.copytree(embedding_shards(encoder, distinct), folder, copy_function=link_or_copy)
+    pq.write_table(pa.table({"text": distinct}), folder.with_name(f"{folder.name}.parquet"))
+    row = {text: number for number, text in enumerate(distinct)}
+    return Shards(folder).take([0]).shape[1], [[row[text] for text in values] for values in texts]
+
+
+def _fingerprint(schema: Schema, items: pa.Table) -> str:
+    """Covers all that training sees. Embeddings count by text and encoder, as their last bits vary by machine."""
+    encoder = schema.text_encoder and weights_identity(schema.text_encoder)
+    columns = [digest(items[name].to_pylist()) for name in ("id", "image_digest", *schema.names)]
+    return digest(schema.model_dump(include={"fields"}), encoder, columns)

@@ -1,0 +1,56 @@
+"""Sentence embeddings for tags and utterances."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from impasto_dataset.errors import ImpastoError
+from impasto_dataset.files import digest, weights_identity
+from impasto_dataset.schema import Floats
+from impasto_dataset.shards import write_shards
+from impasto_dataset.state import cached
+
+CHUNK = 4096
+
+
+@lru_cache(maxsize=1)
+def _load(encoder: str) -> Any:
+    from sentence_transformers import SentenceTransformer
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    try:
+        return SentenceTransformer(encoder, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise ImpastoError(
+            f"The text encoder '{encoder}' could not be loaded: {str(error).splitlines()[0]} "
+            "Check the name and the network, or set dataset.text_encoder to a local folder."
+        ) from None
+
+
+def embed(encoder: str, texts: list[str]) -> Floats:
+    """[len(texts), dimensions]. Unit length, so that a text weighs as much as a one-hot category."""
+    vectors = _load(encoder).encode(texts, batch_size=64, normalize_embeddings=True, show_progress_bar=False)
+    return np.asarray(vectors, np.float32)
+
+
+@lru_cache(maxsize=4096)
+def embed_one(encoder: str, text: str) -> Floats:
+    return embed(encoder, [text])[0]
+
+
+def embedding_shards(encoder: str, texts: list[str]) -> Path:
+    """A cached folder of shards with one row per text."""
+
+    def rows() -> Iterator[Floats]:
+        with tqdm(desc="Embedding", total=len(texts), unit=" texts", disable=None) as progress:
+            for start in range(0, len(texts), CHUNK):
+                vectors = embed(encoder, texts[start : start + CHUNK])
+                progress.update(len(vectors))
+                yield from vectors
+
+    return cached("embeddings", digest(weights_identity(encoder), texts), lambda path: write_shards(path, rows()))

@@ -1,0 +1,43 @@
+"""Pictures laid out in labelled rows."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from PIL import Image, ImageDraw, ImageFont
+
+from impasto_dataset.images import Pixels
+
+GAP, LINE, LABEL_WIDTH = 2, 22, 190
+PAPER, INK = "#faf8f4", "#26231f"
+
+
+def sheet(rows: Sequence[tuple[str, Pixels]], title: str, synthetic: bool, cell: int = 64) -> Image.Image:
+    """Each row is a label and pictures [N, height, width, 3]. Many rows flow into blocks side by side."""
+    height = -(-len(rows) // min(3, -(-len(rows) // 10)))
+    blocks = [rows[start : start + height] for start in range(0, len(rows), height)]
+    label_width = LABEL_WIDTH if any(label for label, _ in rows) else 0
+    step = cell + GAP
+    block_width = label_width + step * max(5, *(len(pictures) for _, pictures in rows)) + GAP
+    top = LINE * (2 if synthetic else 1) + 6
+    canvas = Image.new("RGB", (block_width * len(blocks), top + step * height + GAP), PAPER)
+    draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
+
+    def write(text: str, x: int, y: int, width: int) -> None:
+        # The bundled font has few letters beyond ASCII.
+        text = "".join(c for c in unicodedata.normalize("NFKD", text[:200]) if not unicodedata.combining(c))
+        while len(text) > 3 and font.getlength(text) > width - 12:
+            text = text[:-4] + "..."
+        draw.text((x + 6, y), text, INK, font, anchor="lm")
+
+    write(title, 0, LINE // 2 + 3, canvas.width)
+    if synthetic:
+        write("SYNTHETIC data: drawn by Impasto, not by people", 0, LINE * 3 // 2 + 1, canvas.width)
+    for number, block in enumerate(blocks):
+        for row, (label, pictures) in enumerate(block):
+            left, y = number * block_width, top + row * step
+            write(label, left, y + cell // 2, label_width)
+            for column, pixels in enumerate(pictures):
+                method = Image.Resampling.NEAREST if len(pixels) <= cell else Image.Resampling.LANCZOS
+                tile = Image.fromarray(pixels).resize((cell, cell), method)
+                canvas.paste(tile, (left + label_width + GAP + column * step, y))
+    return canvas

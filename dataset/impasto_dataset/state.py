@@ -1,0 +1,47 @@
+"""The git-ignored `.impasto/` folder: resume state and caches, kept outside DVC's outputs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from impasto_dataset.errors import ImpastoError
+from impasto_dataset.files import staged
+
+STATE = Path(".impasto")
+CACHES = ("images", "embeddings", "features")
+RESUMABLE = ("crawls", "checkpoints")
+
+
+def state_path(kind: str, key: str) -> Path:
+    """Where state of one of the kinds above lives, for the inputs that `key` stands for."""
+    (STATE / kind).mkdir(parents=True, exist_ok=True)
+    (STATE / ".gitignore").write_text("*\n")
+    return STATE / kind / key
+
+
+def cached(kind: str, key: str, make: Callable[[Path], object]) -> Path:
+    """The cache entry for `key`. If there is none, `make` writes it at the path that it is given."""
+    path = state_path(kind, key)
+    with FileLock(path.with_name(f".{key}.lock")):
+        if not path.exists():
+            with staged(path) as partial:
+                make(partial)
+    return path
+
+
+@contextmanager
+def exclusive(kind: str, key: str) -> Iterator[Path]:
+    """A state folder that no other process uses meanwhile."""
+    folder = state_path(kind, key)
+    folder.mkdir(exist_ok=True)
+    lock = FileLock(folder / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ImpastoError(f"Another run is using {folder}. Wait for it, or stop it first.") from None
+    try:
+        yield folder
+    finally:
+        lock.release()

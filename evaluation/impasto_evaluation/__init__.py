@@ -1,0 +1,1 @@
+"""Features, distances and reports that measure a model."""

@@ -1,0 +1,25 @@
+import pytest
+import torch
+
+from impasto_training import ops
+
+
+@pytest.fixture(params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
+def device(request):
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield torch.empty(0, device=request.param).device
+
+
+@pytest.fixture
+def kernel_mode(monkeypatch):
+    def choose(mode):
+        monkeypatch.setenv("IMPASTO_KERNELS", mode)
+        ops.kernels_usable.cache_clear()
+
+    yield choose
+    ops.kernels_usable.cache_clear()
+
+
+@pytest.fixture(params=["require", "off"], ids=["kernels", "twins"])
+def either_path(request, kernel_mode):
+    kernel_mode(request.param)
