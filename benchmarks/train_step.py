@@ -35,13 +35,20 @@ def random_dataset(resolution: int) -> Dataset:
     for number in range(64):
         folder = Path("images", f"class{number % 8}")
         folder.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(rng.integers(256, size=(resolution, resolution, 3), dtype=np.uint8)).save(folder / f"{number}.png")
+        Image.fromarray(rng.integers(256, size=(resolution, resolution, 3), dtype=np.uint8)).save(
+            folder / f"{number}.png"
+        )
     return build(DatasetSettings(images="images", min_support=1, resolution=resolution), Path("dataset"))
 
 
 def our_step(arguments: argparse.Namespace, dataset: Dataset, dtype: torch.dtype) -> Step:
-    network = NetworkSettings(**{name: getattr(arguments, name) for name in ("channel_base", "channel_max", "w_dim")}, z_dim=arguments.w_dim)
-    settings = TrainSettings(batch=arguments.batch, network=network, ada=AdaSettings(p=arguments.p, target=None))
+    network = NetworkSettings(
+        **{name: getattr(arguments, name) for name in ("channel_base", "channel_max", "w_dim")},
+        z_dim=arguments.w_dim,
+    )
+    settings = TrainSettings(
+        batch=arguments.batch, network=network, ada=AdaSettings(p=arguments.p, target=None)
+    )
     recipe = StyleGanAda(settings, dataset.schema, dataset.resolution, arguments.device, dtype).recipe()
     batches = Batches(dataset, dataset.schema, settings, arguments.device)
     return lambda step: run_step(recipe, batches.at(step), step)
@@ -57,8 +64,17 @@ def images_per_second(step: Step, cycle: int, arguments: argparse.Namespace) -> 
 
 
 def parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    defaults = {"resolution": 64, "channel-base": 2048, "channel-max": 128, "w-dim": 512, "batch": 32, "cycles": 3}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    defaults = {
+        "resolution": 64,
+        "channel-base": 2048,
+        "channel-max": 128,
+        "w-dim": 512,
+        "batch": 32,
+        "cycles": 3,
+    }
     for name, default in defaults.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--p", type=float, default=0.6, help="augmentation probability")
@@ -74,13 +90,20 @@ def main() -> None:
         dataset = random_dataset(arguments.resolution)
         steps = {name: our_step(arguments, dataset, getattr(torch, name)) for name in ("float32", "bfloat16")}
         if arguments.against:
-            steps["other"] = runpy.run_path(str(arguments.against))["make_step"](arguments, dataset.schema.width)
+            steps["other"] = runpy.run_path(str(arguments.against))["make_step"](
+                arguments, dataset.schema.width
+            )
         for step in steps.values():
             step(0)
-        cycles = [{name: images_per_second(step, n + 1, arguments) for name, step in steps.items()} for n in range(arguments.cycles)]
+        cycles = [
+            {name: images_per_second(step, n + 1, arguments) for name, step in steps.items()}
+            for n in range(arguments.cycles)
+        ]
     for name in steps:
         rates = [cycle[name] for cycle in cycles]
-        ratio = f"  {statistics.median(c[name] / c['other'] for c in cycles):.2f}x" if arguments.against else ""
+        ratio = (
+            f"  {statistics.median(c[name] / c['other'] for c in cycles):.2f}x" if arguments.against else ""
+        )
         print(f"{name:9}{statistics.median(rates):8.1f} img/s ({min(rates):.1f} to {max(rates):.1f}){ratio}")
 
 

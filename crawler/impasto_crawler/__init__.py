@@ -1,0 +1,1 @@
+"""Scrapy spiders, which hand over files, and a synthetic gallery to try them on."""

@@ -48,6 +48,21 @@ def summary(dataset: Dataset) -> dict[str, Any]:
     }
 
 
+def brief(dataset: Dataset) -> str:
+    """A few lines for the terminal."""
+    counts, kind = summary(dataset), "synthetic pictures" if dataset.manifest.synthetic else "pictures"
+    lines = [f"{len(dataset):,} {kind} at {dataset.resolution} px, fingerprint {dataset.fingerprint}."]
+    lines += [
+        f"  {name}: {f['values']:,} values, {f['unknown']:,} {UNKNOWN}"
+        for name, f in counts["fields"].items()
+    ]
+    dropped = {"files": counts["dropped_files"]} | {
+        f"{name} rows": n for name, n in counts["dropped_rows"].items()
+    }
+    lines += [f"  dropped {count:,} {what}" for what, count in dropped.items() if count]
+    return "\n".join([*lines, f"The report is {dataset.path / 'report.md'}."])
+
+
 def contact_sheet(dataset: Dataset) -> Image.Image:
     """Pictures of each field's most frequent values; else random pictures."""
     rng = np.random.default_rng(0)
@@ -70,7 +85,9 @@ def _escape(text: object) -> str:
 def _table(headings: Sequence[str], rows: Iterable[Sequence[object]], limit: int | None = LISTED) -> str:
     lines = ["| " + " | ".join(map(_escape, row)) + " |" for row in rows]
     more = f"\n\nAnd {len(lines) - limit:,} more." if limit and len(lines) > limit else ""
-    return "\n".join(["| " + " | ".join(headings) + " |", "|---" * len(headings) + "|", *lines[:limit]]) + more
+    return (
+        "\n".join(["| " + " | ".join(headings) + " |", "|---" * len(headings) + "|", *lines[:limit]]) + more
+    )
 
 
 def _field_section(dataset: Dataset, field: Category | Distribution | Text) -> list[str]:
@@ -80,12 +97,17 @@ def _field_section(dataset: Dataset, field: Category | Distribution | Text) -> l
         raw = dataset.items[f"{field.name}_raw"].to_pylist()
         counts = Counter(name_key(value[0]) for value in raw if value)
         parts[-1] += f" Of these, {sum(not value for value in raw):,} had no value."
-        for heading, names, limit in (("Value", field.values, None), (f"Became {UNKNOWN}", field.rare, LISTED)):
+        for heading, names, limit in (
+            ("Value", field.values, None),
+            (f"Became {UNKNOWN}", field.rare, LISTED),
+        ):
             rows = sorted(((name, counts[name_key(name)]) for name in names), key=lambda row: -row[1])
             parts += [_table([heading, "Pictures"], rows, limit)] if rows else []
     elif isinstance(field, Distribution):
         means = np.mean([shares for shares in values if shares], axis=0)
-        parts.append(_table(["Value", "Mean share"], zip(field.values, (f"{m:.1%}" for m in means), strict=True)))
+        parts.append(
+            _table(["Value", "Mean share"], zip(field.values, (f"{m:.1%}" for m in means), strict=True))
+        )
     else:
         counts = Counter(text for texts in values for text in texts)
         parts[-1] += f" {len(counts):,} distinct texts."
@@ -107,7 +129,11 @@ def markdown(dataset: Dataset) -> str:
     ]
     parts += [_table(["File", "Reason"], manifest.dropped.items())] if manifest.dropped else []
     for name, account in manifest.tables.items():
-        unused = f" Columns not used: {_escape(', '.join(account.unused_columns))}." if account.unused_columns else ""
+        unused = (
+            f" Columns not used: {_escape(', '.join(account.unused_columns))}."
+            if account.unused_columns
+            else ""
+        )
         parts.append(
             f"The {name} table has {account.rows:,} rows: {account.used:,} used, "
             f"{account.rows - account.used:,} dropped.{unused}"
@@ -115,7 +141,10 @@ def markdown(dataset: Dataset) -> str:
         rows = [(key, count, why) for why, names in account.dropped.items() for key, count in names.items()]
         parts += [_table(["Name", "Rows", "Reason"], rows, 10)] if rows else []
     if duplicates := _duplicates(dataset):
-        parts += ["## Duplicates", _table(["Kept, with equal pixels"], ([", ".join(ids)] for ids in duplicates))]
+        parts += [
+            "## Duplicates",
+            _table(["Kept, with equal pixels"], ([", ".join(ids)] for ids in duplicates)),
+        ]
     for field in dataset.schema.fields:
         parts += _field_section(dataset, field)
     return "\n\n".join(parts) + "\n"

@@ -47,7 +47,9 @@ class Choice(Settings):
         vector = np.zeros(self.width)
         for name, weight in pairs:
             if not isinstance(weight, int | float | np.number) or not 0 <= weight < math.inf:
-                raise ImpastoError(f"The weight of {self.name} '{name}' is {weight!r}. Give a number from 0 up.")
+                raise ImpastoError(
+                    f"The weight of {self.name} '{name}' is {weight!r}. Give a number from 0 up."
+                )
             vector[self._slot(str(name))] += weight
         if not vector.sum() > 0:
             raise ImpastoError(f"Give {self.name} a value with a weight above 0, or leave it out.")

@@ -41,6 +41,5 @@ class DatasetSettings(Settings):
     fields: dict[str, FieldKind] | None = None
     min_support: int = Field(100, ge=1)
     resolution: Resolution = 64
-    fit: Resolution = Literal[32, 64, 128, 256, 512, 1024]
-Fit = "stretch"
+    fit: Fit = "stretch"
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"

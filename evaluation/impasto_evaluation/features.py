@@ -1,5 +1,6 @@
 """Pretrained features of pictures, with those of a dataset cached."""
 
+import io
 import pickle
 from collections.abc import Callable
 from functools import cached_property
@@ -52,9 +53,17 @@ class Extractor:
             ) from None
 
     def _inception(self) -> Network:
-        from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
+        from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3, FeatureExtractorInceptionV3
 
-        network = FeatureExtractorInceptionV3("inception-v3-compat", ["2048"], self.settings.weights).to(self.device)
+        # torch-fidelity would run any code in a weights file, so it gets a copy that holds tensors alone.
+        if self.settings.weights:
+            weights = torch.load(self.settings.weights, weights_only=True)
+        else:
+            weights = torch.hub.load_state_dict_from_url(URL_INCEPTION_V3, check_hash=True, weights_only=True)
+        tensors = io.BytesIO()
+        torch.save(weights, tensors)
+        tensors.seek(0)
+        network = FeatureExtractorInceptionV3("inception-v3-compat", ["2048"], tensors).to(self.device)
         return lambda images: network(images)[0]
 
     def _dinov2(self) -> Network:
@@ -64,7 +73,9 @@ class Extractor:
         logging.disable_progress_bar()
         network = Dinov2Model.from_pretrained(self.settings.weights or DINOV2, use_safetensors=True)
         network.to(self.device)
-        mean, std = (255 * torch.tensor(v, device=self.device)[:, None, None] for v in (IMAGENET_MEAN, IMAGENET_STD))
+        mean, std = (
+            255 * torch.tensor(v, device=self.device)[:, None, None] for v in (IMAGENET_MEAN, IMAGENET_STD)
+        )
 
         def class_token(images: Tensor) -> Tensor:
             resized = F.interpolate(images.float(), self.settings.size, mode="bicubic", antialias=True)
@@ -89,5 +100,7 @@ class Extractor:
         weights = self.settings.weights and weights_identity(self.settings.weights)
         pixels = dataset.items["image_digest"].to_pylist()
         key = digest(pixels, self.metric_name("fid"), weights, self.dtype, content_digest(Path(__file__)))
-        path = cached("features", f"{key}.npy", lambda path: np.save(path, self(len(dataset), dataset.images, "Real")))
+        path = cached(
+            "features", f"{key}.npy", lambda path: np.save(path, self(len(dataset), dataset.images, "Real"))
+        )
         return np.load(path)

@@ -17,7 +17,10 @@ def sample_sheet(model: StoredModel, dataset: Dataset) -> Image.Image:
     """Untruncated. A column keeps its seed and one item's other fields, so a row shows its own value's effect."""
     generator, rng = model.generator, np.random.default_rng(0)
     table = ConditionTable(dataset, generator.schema)
-    others = {name: d.vectors for name, d in table.draw_fields(rng.integers(len(dataset), size=COLUMNS), rng).items()}
+    others = {
+        name: d.vectors
+        for name, d in table.draw_fields(rng.integers(len(dataset), size=COLUMNS), rng).items()
+    }
     z, rows = generator.prior.for_seeds(range(COLUMNS)), []
     for field in generator.schema.fields:
         for entry in list(table.members(field.name))[:VALUES]:

@@ -1,0 +1,24 @@
+"""Impasto: train, steer and measure generators of pictures.
+
+model = impasto.load("models/main")
+pictures = model.generate(seeds=range(8), conditions={"style": "Baroque"})
+"""
+
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from impasto_dataset.errors import ImpastoError
+
+if TYPE_CHECKING:
+    from impasto.model import Model
+
+__all__ = ["ImpastoError", "load"]
+
+DEFAULT_PSI = 0.7
+
+
+def load(path: str | PathLike[str], device: str | None = None) -> "Model":
+    """Open a model folder, on a CUDA GPU if there is one and `device` names no other."""
+    from impasto.model import Model
+
+    return Model(path, device)

@@ -47,7 +47,12 @@ class StyleGanAda(nn.Module):
     path_length: Tensor
 
     def __init__(
-        self, settings: TrainSettings, schema: Schema, resolution: int, device: torch.device, dtype: torch.dtype
+        self,
+        settings: TrainSettings,
+        schema: Schema,
+        resolution: int,
+        device: torch.device,
+        dtype: torch.dtype,
     ) -> None:
         super().__init__()
         self.settings = settings
@@ -60,7 +65,9 @@ class StyleGanAda(nn.Module):
         self.ada = Ada(settings.ada)
         self.register_buffer("path_length", torch.zeros([], device=device))
         # Both defaults are StyleGAN2-ADA's rules of thumb for a new dataset.
-        self.gamma = 0.0002 * resolution**2 / settings.batch if settings.r1_gamma is None else settings.r1_gamma
+        self.gamma = (
+            0.0002 * resolution**2 / settings.batch if settings.r1_gamma is None else settings.r1_gamma
+        )
         self.ema_kimg = settings.batch * 10 / 32 if settings.ema_kimg is None else settings.ema_kimg
         self._averaged = (list(self.average.parameters()), list(self.generator.parameters()))
 
@@ -86,7 +93,9 @@ class StyleGanAda(nn.Module):
         """Generated images with their c and w. Style mixing gives the later layers another z."""
         generator, c = self.generator, batch.fresh_conditions(count)
         if batch.rng.random() < self.settings.style_mixing:
-            first, second = generator.map(generator.prior.sample(2 * count, batch.torch_rng), c.repeat(2, 1)).chunk(2)
+            first, second = generator.map(
+                generator.prior.sample(2 * count, batch.torch_rng), c.repeat(2, 1)
+            ).chunk(2)
             cutoff = int(batch.rng.integers(1, generator.layers))
             w = torch.cat([first[:, :cutoff], second[:, cutoff:]], dim=1)
         else:

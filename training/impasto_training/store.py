@@ -63,15 +63,20 @@ class StoredModel:
         assert encoder
         return np.stack([known[text] if text in known else embed_one(encoder, text) for text in texts])
 
-    def fill_in(self, field: str, rng: np.random.Generator) -> Floats | None:
-        """For a field left out: a draw from the dataset's frequencies, or None if the model knows wildcards."""
+    def fill_in(self, seed: int) -> dict[str, Floats]:
+        """For fields left out: nothing if the model knows wildcards, else draws from the dataset's frequencies."""
         if self.card.settings.masking.p > 0:
-            return None
-        counts = self.arrays[f"counts.{field}"].astype(np.float64)
-        return self.arrays[f"examples.{field}"][rng.choice(len(counts), p=counts / counts.sum())]
+            return {}
+        rng, drawn = np.random.default_rng(seed), {}
+        for name in self.generator.schema.names:
+            counts = self.arrays[f"counts.{name}"].astype(np.float64)
+            drawn[name] = self.arrays[f"examples.{name}"][rng.choice(len(counts), p=counts / counts.sum())]
+        return drawn
 
 
-def save_model(folder: Path, generator: StyleGan, settings: TrainSettings, dataset: Dataset, seen: int) -> None:
+def save_model(
+    folder: Path, generator: StyleGan, settings: TrainSettings, dataset: Dataset, seen: int
+) -> None:
     table = ConditionTable(dataset, generator.schema)
     tags, arrays = {}, {}
     for field in generator.schema.fields:

@@ -34,7 +34,12 @@ CURVE_ROWS, GRIDS = 200, 10
 
 
 def train(
-    settings: TrainSettings, dataset: Dataset, out: Path, reports: Path, device: torch.device, match_code: bool = False
+    settings: TrainSettings,
+    dataset: Dataset,
+    out: Path,
+    reports: Path,
+    device: torch.device,
+    match_code: bool = False,
 ) -> None:
     """Train up to `settings.kimg`. With `match_code`, only resume a run that this very source code began."""
     MODEL.check_writable(out)
@@ -86,7 +91,9 @@ def _run(recipe: Recipe, batches: Batches, monitor: Monitor, steps: range, previ
             done, finished, stopping = step + 1, step + 1 == steps.stop, stop.is_set()
             saving = finished or stopping or time.monotonic() - saved_at > CHECKPOINT_SECONDS
             if saving or done % row_steps == 0:
-                progress.set_postfix(ada_p=f"{monitor.add_row(done * batch).get('ada_p', 0):.3f}", refresh=False)
+                progress.set_postfix(
+                    ada_p=f"{monitor.add_row(done * batch).get('ada_p', 0):.3f}", refresh=False
+                )
             if saving:
                 notes = {"curves": monitor.rows, "finished": finished}
                 newest = save_checkpoint(monitor.state, done, recipe, notes)
@@ -97,7 +104,9 @@ def _run(recipe: Recipe, batches: Batches, monitor: Monitor, steps: range, previ
                 monitor.add_grid(recipe.product, done * batch)
             progress.update(batch)
             if stopping and not finished:
-                raise KeyboardInterrupt(f"Stopped at {done * batch / 1000:g} kimg. The same command resumes.")
+                progress.close()
+                log.warning(f"Stopped at {done * batch / 1000:g} kimg. The same command resumes.")
+                raise KeyboardInterrupt
 
 
 @contextmanager

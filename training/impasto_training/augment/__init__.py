@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from impasto_training.augment import transforms
-from impasto_training.augment.transforms import Array
 from impasto_training.augment.geometry import warp
+from impasto_training.augment.transforms import Array
 from impasto_training.settings import AdaSettings
 
 INTERVAL = 4

@@ -47,16 +47,18 @@ def _margin(inverse: Array, size: int) -> int:
 
 
 def _both_sides(matrix: Tensor, images: Tensor) -> Tensor:
-    return torch.bmm(matrix.expand(len(images) * images.shape[1], -1, -1), (images @ matrix.t()).flatten(0, 1)).unflatten(
-        0, images.shape[:2]
-    )
+    return torch.bmm(
+        matrix.expand(len(images) * images.shape[1], -1, -1), (images @ matrix.t()).flatten(0, 1)
+    ).unflatten(0, images.shape[:2])
 
 
 @lru_cache
 @torch.inference_mode(False)
 def _matrices(size: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
     """The vertical passes applied to identity matrices: reflection with upsampling, and downsampling."""
-    reflected = F.pad(torch.eye(size, dtype=torch.float64)[None, None], (0, 0, size - 1, size - 1), mode="reflect")
+    reflected = F.pad(
+        torch.eye(size, dtype=torch.float64)[None, None], (0, 0, size - 1, size - 1), mode="reflect"
+    )
     identity = torch.eye(2 * (size + 2 * BORDER), dtype=torch.float64)[None, None]
     up, down = twins.fir(reflected, *UP.passes[0]), twins.fir(identity, *DOWN.passes[0])
     return up[0, 0].to(device, dtype), down[0, 0].to(device, dtype)

@@ -33,7 +33,9 @@ def kernels_usable(device: torch.device) -> bool:
         parity.check(device)
     except (RuntimeError, OSError) as error:
         if mode == "require":
-            raise ImpastoError(f"IMPASTO_KERNELS is require, but the kernels for {device} fail: {error}") from None
+            raise ImpastoError(
+                f"IMPASTO_KERNELS is require, but the kernels for {device} fail: {error}"
+            ) from None
         log.warning(f"Using slower, plain PyTorch in place of the kernels for {device}: {error}")
         return False
     return True
@@ -70,12 +72,20 @@ class Resample:
 
     @classmethod
     def of(
-        cls, taps: ArrayLike, padding: tuple[int, int, int, int], up: int = 1, down: int = 1, gain: float = 1.0
+        cls,
+        taps: ArrayLike,
+        padding: tuple[int, int, int, int],
+        up: int = 1,
+        down: int = 1,
+        gain: float = 1.0,
     ) -> "Resample":
         """Convolution with 2-D taps, or with 1-D taps along both axes. Padding: left, right, top, bottom."""
         kernel = np.flip(np.asarray(taps, np.float64))
         flat = tuple((kernel.ravel() * gain ** (kernel.ndim / 2)).tolist())
-        vertical, horizontal = (kernel.shape[0], up, down, *padding[2:]), (kernel.shape[-1], up, down, *padding[:2])
+        vertical, horizontal = (
+            (kernel.shape[0], up, down, *padding[2:]),
+            (kernel.shape[-1], up, down, *padding[:2]),
+        )
         unchanged = (1, 1, 1, 0, 0)
         if kernel.ndim == 1:
             return cls(((flat, vertical, unchanged), (flat, unchanged, horizontal)))

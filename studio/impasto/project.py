@@ -1,0 +1,108 @@
+"""A DVC project: writing one, checking that its record is current, and pruning its state."""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from jinja2 import StrictUndefined, Template
+from ruamel.yaml import YAML
+
+from impasto.params import PARAMS, PRESETS, Params, Preset, load_params, parse_params, preset_text
+from impasto_dataset.errors import ImpastoError
+from impasto_dataset.state import CACHES, RESUMABLE, STATE, exclusive
+
+IGNORED = {
+    ".gitignore": ["/.impasto/", "/data/", "/models/", "/reports/*/training/", "/dvc_plots/"],
+    ".dvcignore": ["__pycache__", ".partial-*"],
+}
+
+
+def render_pipeline(preset: Preset, params: Params, checkout: bool = False) -> str:
+    """dvc.yaml. It has no optional dependencies, so it names just the inputs that `params` has."""
+    source = (PRESETS / "dvc.yaml.jinja").read_text("utf-8")
+    template = Template(source, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    return template.render(preset=preset, params=params, checkout=checkout)
+
+
+def init_project(folder: Path, preset: Preset, inputs: dict[str, Path]) -> None:
+    """Write a project. `inputs` may give the `images`, `metadata` and `artemis` of the dataset section."""
+    from dvc.repo import Repo
+
+    if taken := [name for name in ("params.yaml", "dvc.yaml") if (folder / name).exists()]:
+        raise ImpastoError(f"{folder} already has a {taken[0]}. Choose another folder.")
+    if unusable := inputs.keys() - {"folder": inputs.keys(), "paper": {"artemis"}, "sample": set()}[preset]:
+        raise ImpastoError(f"The preset '{preset}' takes no --{min(unusable)}. Use --preset folder.")
+    yaml = YAML()
+    values = yaml.load(preset_text(preset))
+    for name, path in inputs.items():
+        if not path.exists():
+            raise ImpastoError(f"There is nothing at {path}. Check --{name}.")
+        inside = path.resolve().is_relative_to(folder.resolve())
+        values["dataset"][name] = (
+            path.resolve().relative_to(folder.resolve()) if inside else path.resolve()
+        ).as_posix()
+    if preset == "paper":
+        values["crawl"]["artemis"] = values["dataset"]["artemis"]
+    folder.mkdir(parents=True, exist_ok=True)
+    in_git = subprocess.run(["git", "-C", folder, "rev-parse"], capture_output=True).returncode == 0
+    if not in_git:
+        subprocess.run(["git", "init", "--quiet", folder], check=True)
+    for name, patterns in IGNORED.items():
+        with (folder / name).open("a") as file:
+            file.write("\n" * bool(file.tell()) + "\n".join(patterns) + "\n")
+    is_new = not (folder / ".dvc").exists()
+    with (
+        Repo.init(str(folder), subdir=not (folder / ".git").exists())
+        if is_new
+        else Repo(str(folder)) as repo,
+        repo.config.edit() as config,
+    ):
+        config["core"]["analytics"] = False
+    yaml.representer.add_representer(
+        type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    yaml.width = 4096
+    yaml.dump(values, folder / PARAMS)
+    (folder / "dvc.yaml").write_text(
+        render_pipeline(preset, parse_params((folder / PARAMS).read_bytes())), "utf-8"
+    )
+
+
+def stale_records() -> list[str]:
+    """How dvc.lock and the metrics disagree with params.yaml. It needs only what git holds."""
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    load_params()
+    try:
+        with Repo() as repo:
+            return [problem for stage in repo.index.stages for problem in _stale(stage)]
+    except DvcException as error:
+        raise ImpastoError(f"DVC cannot read this project: {error}") from None
+
+
+def _stale(stage: Any) -> Iterator[str]:
+    for dependency in stage.params:
+        for status in dependency.workspace_status().values():
+            yield f"{stage.addressing}: params.yaml has changed: {', '.join(status)}"
+    for output in stage.outs:
+        if output.metric and output.workspace_status():
+            yield f"{stage.addressing}: {output} is not the file that dvc.lock records"
+
+
+def prune(resumable: bool) -> int:
+    """Delete the caches, and if asked the state of crawls and training runs. Returns the bytes deleted."""
+    freed = 0
+    for kind in CACHES + (RESUMABLE if resumable else ()):
+        for entry in sorted((STATE / kind).glob("[!.]*")):
+            freed += sum(file.stat().st_size for file in (entry, *entry.rglob("*")) if file.is_file())
+            if kind in RESUMABLE:
+                with exclusive(kind, entry.name):
+                    shutil.rmtree(entry)
+            elif entry.is_dir():
+                shutil.rmtree(entry)
+            else:
+                entry.unlink()
+    return freed
