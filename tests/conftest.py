@@ -1,4 +1,7 @@
+import logging
 import os
+import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -22,3 +25,43 @@ def shared():
 def _own_folder(tmp_path, monkeypatch):
     """Commands keep state under the working directory."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def gallery(tmp_path_factory):
+    from makers import build_gallery
+
+    with chdir(folder := tmp_path_factory.mktemp("gallery")):
+        return build_gallery(folder)
+
+
+@pytest.fixture(scope="session")
+def model_folder(gallery, tmp_path_factory):
+    """A model of `gallery`, trained just long enough to learn each style's colour."""
+    import torch
+
+    from impasto_training.train import train
+    from makers import tiny_settings
+
+    with chdir(folder := tmp_path_factory.mktemp("model")):
+        settings = tiny_settings(kimg=2.4, batch=8, path_length_weight=0)
+        train(settings, gallery, folder / "model", folder / "reports", torch.device("cpu"))
+    return folder / "model"
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command in this process, checks its exit status, and returns all that it printed."""
+    from impasto.cli import main
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["impasto", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        output = "".join(capsys.readouterr())
+        assert stopped.value.code == status, output
+        return output
+
+    yield run
+    log = logging.getLogger("impasto")
+    log.handlers, log.propagate = [], True

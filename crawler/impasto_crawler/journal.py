@@ -40,10 +40,12 @@ class Journal:
         outcome = self._outcomes.get(work.name, blank)
         if outcome.rivals != work.rivals:
             return blank
+        if outcome.image and not (self.images / outcome.image).exists():
+            outcome = outcome.model_copy(update={"image": None})
         if outcome.page and not images:
-            return outcome.model_copy(update={"missing": None, "image": None})
-        if not outcome.missing and not (outcome.image and (self.images / outcome.image).exists()):
-            return outcome.model_copy(update={"missing": "image not tried", "image": None})
+            return outcome.model_copy(update={"missing": None})
+        if not outcome.missing and not outcome.image:
+            return outcome.model_copy(update={"missing": "image not tried"})
         return outcome
 
     def add(self, outcome: Outcome) -> None:

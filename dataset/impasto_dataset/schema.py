@@ -4,7 +4,8 @@ Slot 0 of every field is UNKNOWN. A wildcard is all zeros (Dobler et al. 2022, s
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -64,7 +65,10 @@ class Choice(Settings):
                 f"The {self.name} '{name}' had too few pictures and became {UNKNOWN}. "
                 f"Ask for {UNKNOWN}, or build the dataset with a lower min_support and train again."
             )
-        raise ImpastoError(f"There is no {self.name} '{name}'. {suggest(name, (*self.values, UNKNOWN))}")
+        hint = " A weight is a number, as in a:70,b:30." if ":" in name else ""
+        raise ImpastoError(
+            f"There is no {self.name} '{name}'. {suggest(name, (*self.values, UNKNOWN))}{hint}"
+        )
 
     def _parse(self, text: str) -> list[tuple[str, float]]:
         """Read `a:70,b:30`. A value may itself hold commas or colons; the longest known one wins."""
@@ -82,13 +86,10 @@ class Choice(Settings):
         return [(name, 1.0 if weight is None else weight) for name, weight in pairs]
 
     def _weighted(self, text: str) -> tuple[str, float | None]:
-        name, colon, weight = text.rpartition(":")
-        if not colon or name_key(text) in self.slots:
+        found = re.fullmatch(r"(.*):\s*(-?\d*\.?\d+)\s*%?\s*", text)
+        if not found or name_key(text) in self.slots:
             return text.strip(), None
-        try:
-            return name.strip(), float(weight.strip().removesuffix("%"))
-        except ValueError:
-            raise ImpastoError(f"'{weight}' in {self.name}={text} is no weight. Write a:70,b:30.") from None
+        return found[1].strip(), float(found[2])
 
 
 class Category(Choice):
@@ -167,6 +168,13 @@ class Schema(Settings):
     def parts(self, conditions: Conditions, embed: Embed) -> dict[str, Floats]:
         """The vector of each field that `conditions` gives a value."""
         fields = [self.field(name) for name in conditions]
+        for name, value in conditions.items():
+            if not (
+                value is None or (isinstance(value, Collection) and all(isinstance(v, str) for v in value))
+            ):
+                raise ImpastoError(
+                    f"{name} takes a string, a list of strings or weights by name, not {value!r}."
+                )
         return {
             field.name: field.encode(value, embed)
             for field, value in zip(fields, conditions.values(), strict=True)

@@ -68,7 +68,7 @@ def _visible(members: Iterator[Member]) -> list[Member]:
         member
         for member in members
         if not any(
-            part[0] == "." and part != ".." or part == "__MACOSX" for part in member.name.split("/") if part
+            (part[0] == "." and part != "..") or part == "__MACOSX" for part in member.name.split("/") if part
         )
     ]
 

@@ -1,6 +1,7 @@
 """The `impasto` command. Each subcommand reads its arguments, calls the library and prints."""
 
 import logging
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -92,6 +93,10 @@ def build(
     from impasto_dataset import build, report
 
     dataset = build.build(settings, out)
+    if os.environ.get("DVC_STAGE") == "dataset":
+        from impasto.project import track_tables
+
+        track_tables(load_params())
     if metrics:
         write_json(metrics, report.summary(dataset))
     print(report.brief(dataset))

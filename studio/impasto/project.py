@@ -1,5 +1,6 @@
 """A DVC project: writing one, checking that its record is current, and pruning its state."""
 
+import logging
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from ruamel.yaml import YAML
 
 from impasto.params import PARAMS, PRESETS, Params, Preset, load_params, parse_params, preset_text
 from impasto_dataset.errors import ImpastoError
+from impasto_dataset.files import staged
 from impasto_dataset.state import CACHES, RESUMABLE, STATE, exclusive
 
 IGNORED = {
@@ -68,6 +70,23 @@ def init_project(folder: Path, preset: Preset, inputs: dict[str, Path]) -> None:
     (folder / "dvc.yaml").write_text(
         render_pipeline(preset, parse_params((folder / PARAMS).read_bytes())), "utf-8"
     )
+
+
+def track_tables(params: Params) -> None:
+    """Add to dvc.yaml any table that was named after `init`; DVC would not notice edits to it otherwise."""
+    yaml, path = YAML(), Path("dvc.yaml")
+    yaml.indent(sequence=4, offset=2)
+    yaml.width = 4096
+    pipeline = yaml.load(path)
+    dependencies = pipeline["stages"]["dataset"].setdefault("deps", [])
+    tables = {"${dataset.metadata}": params.dataset.metadata, "${dataset.artemis}": params.dataset.artemis}
+    if new := [key for key, table in tables.items() if table and not {key, str(table)} & set(dependencies)]:
+        dependencies.extend(new)
+        with staged(path) as partial:
+            yaml.dump(pipeline, partial)
+        logging.getLogger("impasto").info(
+            f"Added {' and '.join(new)} to the dataset stage's deps in dvc.yaml."
+        )
 
 
 def stale_records() -> list[str]:

@@ -10,7 +10,7 @@ Precision = Literal["auto", "float32", "bfloat16"]
 Augmentation = Literal["blit", "geometry", "colour"]
 
 # Resolution to (channel_base, channel_max): sized for a CPU up to 64 px, as published from 256 px.
-CHANNELS = {32: (1024, 128), 64: (2048, 128), 128: (8192, 256), 256: (16384, 512)}
+CHANNELS = {32: (512, 64), 64: (1024, 128), 128: (8192, 256), 256: (16384, 512)}
 
 
 class NetworkSettings(Settings):

@@ -12,8 +12,11 @@ dataset:
 train:
   kimg: 100 # a first look; raising it later continues the run
   seed: 0
-  batch: 32
+  batch: 16
+  learning_rate: 0.005 # for 256 px and up, 0.0025
   mirror: false
+  network:
+    projection_layers: 0 # conditions take hold sooner than with the published 8
 
 # Each model overrides `train`.
 models:

@@ -10,10 +10,20 @@ dataset:
   text_encoder: sentence-transformers/all-MiniLM-L6-v2
 
 train:
-  kimg: 24
+  kimg: 42
   seed: 0
   batch: 16
+  learning_rate: 0.008
+  r1_gamma: 1.0
+  path_length_weight: 0
+  style_mixing: 0
+  ema_kimg: 1
+  masking:
+    p: 0.1
   network:
+    z_dim: 16
+    w_dim: 64
+    projection_layers: 0
     channel_base: 512
     channel_max: 64
 
@@ -26,4 +36,4 @@ evaluate:
   samples: 1000
   features:
     extractor: dinov2-small
-    size: 112
+    size: 56

@@ -15,6 +15,8 @@ from impasto_training.ops.build import KernelError, build_for_cpu, build_for_cud
 
 DTYPES = (torch.float32, torch.bfloat16)
 MAX_TAPS = 64
+# How many pixels one call of a kernel body walks along. A GPU needs many short walks to fill it.
+STRIPS = {"cpu": 256, "cuda": 16}
 TARGET = struct.Struct("3iP")
 BIAS_ACT = struct.Struct("4q3fq6P")
 BIAS_ACT_BACKWARD = struct.Struct("4q3f3q7P")
@@ -119,7 +121,7 @@ def bias_act_backward(
     dy = _dense(dy, NHWC)
     y, x = _operand(y, dy, dy.shape, image=True), _operand(x, dy, dy.shape, image=True)
     scale, noise = _operand(scale, dy, (n, c)), _operand(noise, dy, (n, 1, h, w), (1, 1, h, w))
-    strip = 64 if dy.is_cuda else 256
+    strip = STRIPS[dy.device.type]
     strips = -(-h * w // strip)
     dx, sums = torch.empty_like(dy, memory_format=NHWC), dy.new_empty((n, strips, 3, c), dtype=torch.float32)
     sizes = (n, strips, 1, c, slope, gain, _as_stored(clamp, dy.dtype), _noise_stride(noise), h * w, strip)
@@ -145,7 +147,7 @@ def fir(x: Tensor, taps: Sequence[float], vertical: Sequence[int], horizontal: S
     x, y = _dense(x, NHWC), fir_output(x, vertical, horizontal)
     n, c, h, w = y.shape
     if (*vertical[:3], *horizontal[:3]) == (4, 1, 1) * 2 and (factors := _separate(tuple(taps))):
-        strip = 16 if x.is_cuda else 128
+        strip = STRIPS[x.device.type]
         sizes = (n, h, -(-w // strip), c, *x.shape[2:], w, strip, vertical[3], horizontal[3])
         _launch("blur", BLUR.pack(*sizes, *factors, *_pointers(x, y)), x)
     else:

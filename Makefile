@@ -1,0 +1,29 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: repro test lint setup lock
+
+repro: setup
+	.venv/bin/dvc repro
+
+test: setup
+	.venv/bin/pytest
+
+lint: setup
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
+
+setup: .venv/installed
+
+.venv/installed: requirements.txt pyproject.toml
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --no-deps --progress-bar off --requirement requirements.txt
+	.venv/bin/pip install --no-deps --no-build-isolation --editable .
+	touch $@
+
+# Needs uv. It keeps the existing pins wherever pyproject.toml allows them.
+lock:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command "make lock" --output-file requirements.txt

@@ -1,0 +1,39 @@
+# The synthetic gallery, sized for a few minutes on two cores. docs/settings.md explains every key.
+crawl:
+  paintings: 2000
+  seed: 0
+
+dataset:
+  images: data/crawl
+  min_support: 100
+  resolution: 32
+  text_encoder: sentence-transformers/all-MiniLM-L6-v2
+
+train:
+  kimg: 42
+  seed: 0
+  batch: 16
+  learning_rate: 0.008
+  r1_gamma: 1.0
+  path_length_weight: 0
+  style_mixing: 0
+  ema_kimg: 1
+  masking:
+    p: 0.1
+  network:
+    z_dim: 16
+    w_dim: 64
+    projection_layers: 0
+    channel_base: 512
+    channel_max: 64
+
+# Each model overrides `train`. Without `conditions`, it uses every field.
+models:
+  main:
+    conditions: [style, painter, genre, tags, emotion]
+
+evaluate:
+  samples: 1000
+  features:
+    extractor: dinov2-small
+    size: 56

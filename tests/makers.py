@@ -1,0 +1,71 @@
+"""Small inputs that the tests make themselves."""
+
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from impasto_dataset.build import build
+from impasto_dataset.settings import DatasetSettings
+from impasto_training.settings import TrainSettings
+
+TINY_NETWORK = {"z_dim": 8, "w_dim": 16, "projection_layers": 1, "channel_base": 128, "channel_max": 16}
+
+
+def noise(seed, size=32):
+    return np.random.default_rng(seed).integers(256, size=(size, size, 3), dtype=np.uint8)
+
+
+def encoded(image, kind="PNG", **options):
+    file = io.BytesIO()
+    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(file, kind, **options)
+    return file.getvalue()
+
+
+def write_pictures(folder, names):
+    """Picture number i is noise(i)."""
+    for seed, name in enumerate(names):
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(encoded(noise(seed)))
+    return Path(folder)
+
+
+def write_csv(path, rows):
+    with Path(path).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+    return Path(path)
+
+
+def build_dataset(out="dataset", **settings):
+    defaults = {"images": "images", "resolution": 32, "min_support": 1}
+    return build(DatasetSettings(**defaults | settings), Path(out))
+
+
+def build_gallery(folder):
+    """24 pictures with all six fields. The style decides the colour: Red, Blue, or the rare Green."""
+    metadata, votes = (
+        [["painting", "style", "painter", "genre", "tags"]],
+        [["painting", "emotion", "utterance"]],
+    )
+    (folder / "images").mkdir()
+    for i in range(24):
+        style, channel = ("Green", 1) if i == 0 else ("Red", 0) if i % 2 else ("Blue", 2)
+        pixels = noise(i) // 8
+        pixels[..., channel] += 200
+        (folder / "images" / f"p{i:02d}.png").write_bytes(encoded(pixels))
+        metadata.append(
+            [f"p{i:02d}", style, "AB"[i // 12], "xyz"[i % 3], ["", "tree", "tree,sky,Big-Boat"][i % 3]]
+        )
+        votes += [[f"p{i:02d}", e, f"it is {e}"] for e in ["awe", "awe", "fear", "awe"][: i % 5]]
+    tables = {
+        "metadata": write_csv(folder / "m.csv", metadata),
+        "artemis": write_csv(folder / "a.csv", votes),
+    }
+    return build_dataset(folder / "dataset", images=folder / "images", min_support=2, **tables)
+
+
+def tiny_settings(**settings):
+    return TrainSettings(**{"kimg": 0.04, "batch": 4, "network": TINY_NETWORK} | settings)

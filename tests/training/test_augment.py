@@ -1,0 +1,72 @@
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+import torch
+
+from impasto_training import augment
+from impasto_training.augment import geometry, transforms
+from impasto_training.settings import AdaSettings
+
+GROUPS = ("blit", "geometry", "colour")
+
+
+def pictures(count, size=16, dtype=torch.float32):
+    return torch.randn(count, 3, size, size, generator=torch.Generator().manual_seed(0), dtype=dtype)
+
+
+def test_transforms_follow_the_papers_distributions():
+    drawn = asdict(transforms.draw(100_000, 0.5, GROUPS, np.random.default_rng(0)))
+    turned = (drawn["first_turn"] != 0) | (drawn["second_turn"] != 0)
+    assert turned.mean() == pytest.approx(0.5, abs=0.01)
+    shares = {
+        name: (drawn[name] != 0).mean() for name in ("flip", "quarter_turns", "luma_flip", "shift", "hue")
+    }
+    assert shares == pytest.approx(
+        {"flip": 0.25, "quarter_turns": 0.375, "luma_flip": 0.25, "shift": 0.5, "hue": 0.5}, abs=0.01
+    )
+    spreads = {
+        "scale": 0.2,
+        "stretch": 0.2,
+        "shift": 0.125,
+        "brightness": 0.2,
+        "contrast": 0.5,
+        "saturation": 1,
+    }
+    spreads |= {"whole_shift": 0.125 / 3**0.5, "hue": np.pi / 3**0.5}
+    assert {name: drawn[name][drawn[name] != 0].std() for name in spreads} == pytest.approx(spreads, rel=0.02)
+
+
+def test_whole_pixel_shifts_are_exact(either_path):
+    x = pictures(3)
+    still, lowered, shifted = (
+        np.eye(3),
+        np.array([[1, 0, 0], [0, 1, -1.0], [0, 0, 1]]),
+        np.array([[1, 0, 2.0], [0, 1, 0], [0, 0, 1]]),
+    )
+    expected = torch.stack([x[0], x[1][:, [1, *range(15)]], x[2][..., [*range(2, 16), 14, 13]]])
+    inverse, colour = np.stack([still, lowered, shifted]), np.tile(np.eye(3, 4), (3, 1, 1))
+    torch.testing.assert_close(geometry.warp(x, inverse), expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(augment.apply(x, inverse, colour), expected, atol=1e-4, rtol=0)
+
+
+def test_a_picture_is_augmented_alike_whatever_its_batch(either_path):
+    x = pictures(12, 32)
+    inverse = transforms.inverse_geometry(transforms.draw(12, 0.6, GROUPS, np.random.default_rng(0)), 32)
+    alone = torch.cat([geometry.warp(x[i : i + 1], inverse[i : i + 1]) for i in range(12)])
+    torch.testing.assert_close(geometry.warp(x, inverse), alone, atol=2e-4, rtol=0)
+
+
+def test_augmentation_is_differentiable_twice():
+    ada, x = augment.Ada(AdaSettings(p=1)), pictures(1, 6, torch.float64).requires_grad_()
+    assert torch.autograd.gradgradcheck(
+        lambda x: ada(x, np.random.default_rng(0)).square(), x, fast_mode=True
+    )
+
+
+@pytest.mark.parametrize(("sign", "target", "p"), [(1.0, 0.6, 0.66), (0.5, 0.6, 0.34), (1.0, None, 0.5)])
+def test_p_moves_towards_the_target_at_the_stated_speed(sign, target, p):
+    ada = augment.Ada(AdaSettings(p=0.5, target=target, speed_kimg=1))
+    for step in range(19):
+        ada.observe(torch.tensor(sign), step, batch=10)
+    assert float(ada.p) == pytest.approx(p)

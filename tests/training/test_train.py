@@ -1,0 +1,140 @@
+import json
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from impasto_dataset.errors import ImpastoError
+from impasto_dataset.schema import Schema
+from impasto_training import train as stage
+from impasto_training.batches import Batches
+from impasto_training.loop import run_step
+from impasto_training.recipe import StyleGanAda
+from impasto_training.store import load_model
+from makers import TINY_NETWORK, tiny_settings
+
+CPU = torch.device("cpu")
+BUSY = {"ada": {"p": 0.5, "target": 0.01, "speed_kimg": 1}, "mirror": True, "kimg": 0.08}
+
+
+def train(dataset, out, **settings):
+    stage.train(tiny_settings(**settings), dataset, Path(out), Path("reports", out), CPU)
+    return load_model(Path(out), CPU)
+
+
+def watch_steps(monkeypatch, action):
+    def watched(recipe, batch, step):
+        action(step)
+        return run_step(recipe, batch, step)
+
+    monkeypatch.setattr(stage, "run_step", watched)
+
+
+@pytest.mark.parametrize("how", ["ctrl-c", "crash", "extended"])
+def test_a_resumed_run_ends_with_the_same_weights(how, gallery, monkeypatch):
+    whole, steps = train(gallery, "whole", **BUSY), []
+
+    def interrupt(step):
+        if how == "ctrl-c" and step == 6:
+            os.kill(os.getpid(), signal.SIGINT)
+        if how == "crash" and step == 7:
+            raise MemoryError
+
+    watch_steps(monkeypatch, interrupt)
+    if how == "extended":
+        train(gallery, "parts", **BUSY | {"kimg": 0.028})
+    else:
+        monkeypatch.setattr(stage, "CHECKPOINT_SECONDS", 0 if how == "crash" else 999)
+        with pytest.raises((KeyboardInterrupt, MemoryError)):
+            train(gallery, "parts", **BUSY)
+    shutil.rmtree("reports")
+    watch_steps(monkeypatch, steps.append)
+    assert train(gallery, "parts", **BUSY).card.fingerprint == whole.card.fingerprint
+    assert steps == list(range(7, 20))
+    assert pd.read_csv("reports/parts/curves.csv")["kimg"].min() <= 0.028
+
+
+def test_other_settings_start_afresh_and_lose_no_checkpoint(gallery):
+    first = train(gallery, "m").card.fingerprint
+    assert train(gallery, "m", seed=1).card.fingerprint != first
+    assert (
+        train(gallery, "m", kimg=0.02).card.fingerprint == train(gallery, "new", kimg=0.02).card.fingerprint
+    )
+    assert len(list(Path(".impasto/checkpoints").glob("m-*/step-*"))) == 3
+
+
+@pytest.mark.parametrize("conditions", [[], ["utterance"], ["emotion", "style"]])
+def test_any_subset_of_fields_can_be_the_condition(conditions, gallery):
+    model = train(gallery, "m", conditions=conditions)
+    assert sorted(model.generator.schema.names) == conditions
+    assert {path.suffix for path in Path("m").iterdir()} == {".json", ".safetensors"}
+    assert {"kimg", "generator_loss", "r1_penalty", "ada_p"} <= set(pd.read_csv("reports/m/curves.csv"))
+    assert Path("reports/m/samples-000000040.png").exists()
+
+
+def test_an_epoch_shows_every_picture_once(gallery):
+    batches = Batches(gallery, gallery.schema, tiny_settings(batch=5), CPU)
+    epochs = np.concatenate([batches.items(step) for step in range(10)])[:48].reshape(2, 24)
+    assert (np.sort(epochs) == np.arange(24)).all()
+    assert (epochs[0] != epochs[1]).any()
+
+
+def test_real_and_generated_conditions_are_masked_alike(gallery):
+    batch = Batches(gallery, gallery.schema, tiny_settings(batch=2000, masking={"p": 0.3}), CPU).at(0)
+    for c in (batch.c, batch.fresh_conditions(2000)):
+        shares = [1 - part.any(axis=1).mean() for part in gallery.schema.split(c.numpy()).values()]
+        assert shares == pytest.approx([0.3] * 6, abs=0.04)
+
+
+def test_regularisers_are_lazy_and_the_average_trails_the_generator(gallery):
+    settings = tiny_settings(ema_kimg=0.004, learning_rate=0.001)
+    state = StyleGanAda(settings, gallery.schema, 32, CPU, torch.float32)
+    recipe, batches = state.recipe(), Batches(gallery, gallery.schema, settings, CPU)
+    logged = [run_step(recipe, batches.at(step), step) for step in range(20)]
+    assert [i for i, numbers in enumerate(logged) if "r1_penalty" in numbers] == [0, 16]
+    assert [i for i, numbers in enumerate(logged) if "path_length_penalty" in numbers] == [0, 4, 8, 12, 16]
+    rates = [optimizer.defaults["lr"] for optimizer in recipe.optimizers.values()]
+    assert rates == pytest.approx([0.001 * 4 / 5, 0.001 * 16 / 17])
+    before = state.average.constant.clone()
+    run_step(recipe, batches.at(20), 20)
+    torch.testing.assert_close(
+        state.average.constant, (before + state.generator.constant) / 2, atol=1e-6, rtol=0
+    )
+
+
+def test_losses_on_the_kernels_follow_those_on_the_twins(gallery, kernel_mode):
+    def losses(mode):
+        kernel_mode(mode)
+        settings = tiny_settings(ada={"p": 0.5}, learning_rate=0.001)
+        recipe = StyleGanAda(settings, gallery.schema, 32, CPU, torch.float32).recipe()
+        batches = Batches(gallery, gallery.schema, settings, CPU)
+        return [
+            float(value) for step in range(5) for value in run_step(recipe, batches.at(step), step).values()
+        ]
+
+    assert losses("require") == pytest.approx(losses("off"), rel=0.01, abs=1e-4)
+
+
+@pytest.mark.parametrize("resolution", [64, 256, 1024])
+def test_a_step_runs_at_any_resolution(resolution, gallery):
+    settings = tiny_settings(batch=1, ada={"p": 1}, network=TINY_NETWORK | {"channel_base": 1024})
+    batch = Batches(gallery, Schema(), settings, CPU).at(0)
+    batch.real.data = torch.zeros(1, 3, resolution, resolution)
+    numbers = run_step(StyleGanAda(settings, Schema(), resolution, CPU, torch.float32).recipe(), batch, 0)
+    assert len(numbers) == 6
+    assert all(value.isfinite() for value in numbers.values())
+
+
+def test_a_damaged_or_newer_model_is_refused(model_folder):
+    folder = shutil.copytree(model_folder, Path("copy"))
+    card = json.loads((folder / "model.json").read_text())
+    card["settings"]["network"]["w_dim"] = 10**6
+    for change, message in (({}, "damaged"), ({"version": 2}, "Upgrade")):
+        (folder / "model.json").write_text(json.dumps(card | change))
+        with pytest.raises(ImpastoError, match=message):
+            load_model(folder, CPU)
