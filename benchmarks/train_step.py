@@ -46,9 +46,7 @@ def our_step(arguments: argparse.Namespace, dataset: Dataset, dtype: torch.dtype
         **{name: getattr(arguments, name) for name in ("channel_base", "channel_max", "w_dim")},
         z_dim=arguments.w_dim,
     )
-    settings = TrainSettings(
-        batch=arguments.batch, network=network, ada=AdaSettings(p=arguments.p, target=None)
-    )
+    settings = TrainSettings(batch=arguments.batch, network=network, ada=AdaSettings(p=arguments.p, target=None))
     recipe = StyleGanAda(settings, dataset.schema, dataset.resolution, arguments.device, dtype).recipe()
     batches = Batches(dataset, dataset.schema, settings, arguments.device)
     return lambda step: run_step(recipe, batches.at(step), step)
@@ -64,9 +62,7 @@ def images_per_second(step: Step, cycle: int, arguments: argparse.Namespace) -> 
 
 
 def parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     defaults = {
         "resolution": 64,
         "channel-base": 2048,
@@ -90,9 +86,7 @@ def main() -> None:
         dataset = random_dataset(arguments.resolution)
         steps = {name: our_step(arguments, dataset, getattr(torch, name)) for name in ("float32", "bfloat16")}
         if arguments.against:
-            steps["other"] = runpy.run_path(str(arguments.against))["make_step"](
-                arguments, dataset.schema.width
-            )
+            steps["other"] = runpy.run_path(str(arguments.against))["make_step"](arguments, dataset.schema.width)
         for step in steps.values():
             step(0)
         cycles = [
@@ -101,9 +95,7 @@ def main() -> None:
         ]
     for name in steps:
         rates = [cycle[name] for cycle in cycles]
-        ratio = (
-            f"  {statistics.median(c[name] / c['other'] for c in cycles):.2f}x" if arguments.against else ""
-        )
+        ratio = f"  {statistics.median(c[name] / c['other'] for c in cycles):.2f}x" if arguments.against else ""
         print(f"{name:9}{statistics.median(rates):8.1f} img/s ({min(rates):.1f} to {max(rates):.1f}){ratio}")
 
 

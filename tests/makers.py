@@ -56,9 +56,7 @@ def build_gallery(folder):
         pixels = noise(i) // 8
         pixels[..., channel] += 200
         (folder / "images" / f"p{i:02d}.png").write_bytes(encoded(pixels))
-        metadata.append(
-            [f"p{i:02d}", style, "AB"[i // 12], "xyz"[i % 3], ["", "tree", "tree,sky,Big-Boat"][i % 3]]
-        )
+        metadata.append([f"p{i:02d}", style, "AB"[i // 12], "xyz"[i % 3], ["", "tree", "tree,sky,Big-Boat"][i % 3]])
         votes += [[f"p{i:02d}", e, f"it is {e}"] for e in ["awe", "awe", "fear", "awe"][: i % 5]]
     tables = {
         "metadata": write_csv(folder / "m.csv", metadata),

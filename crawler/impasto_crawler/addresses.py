@@ -67,6 +67,4 @@ def works(names: Iterable[str]) -> list[Work]:
     namesakes = defaultdict(set)
     for work in alone:
         namesakes[work.artist, work.slug].add(work.file)
-    return [
-        Work(w.name, w.artist, w.file, tuple(sorted(namesakes[w.artist, w.slug] - {w.file}))) for w in alone
-    ]
+    return [Work(w.name, w.artist, w.file, tuple(sorted(namesakes[w.artist, w.slug] - {w.file}))) for w in alone]

@@ -28,9 +28,7 @@ from impasto_dataset.state import exclusive
 
 TEXTS = ("painting", "title", "painter", "image_url", "original_image_url", "page_path", "image_file")
 LISTS = ("styles", "genres", "tags", "rights", "scans", "rivals")
-METADATA = pa.schema(
-    [*((name, pa.string()) for name in TEXTS), *((name, pa.list_(pa.string())) for name in LISTS)]
-)
+METADATA = pa.schema([*((name, pa.string()) for name in TEXTS), *((name, pa.list_(pa.string())) for name in LISTS)])
 MISSING = pa.schema([("painting", pa.string()), ("reason", pa.string()), ("final", pa.bool_())])
 
 
@@ -61,9 +59,7 @@ def crawl_sample(settings: CrawlSettings, out: Path) -> Tally:
     with tempfile.TemporaryDirectory() as scratch, serve(paintings) as base_url:
         table = Path(scratch, "artemis.csv")
         write_annotations(paintings, table)
-        return _crawl(
-            settings.model_copy(update={"base_url": base_url}), table, Journal(Path(scratch)), out, None
-        )
+        return _crawl(settings.model_copy(update={"base_url": base_url}), table, Journal(Path(scratch)), out, None)
 
 
 def _crawl(settings: CrawlSettings, table: Path, journal: Journal, out: Path, site: str | None) -> Tally:
@@ -74,9 +70,7 @@ def _crawl(settings: CrawlSettings, table: Path, journal: Journal, out: Path, si
         raise ImpastoError(f"{table} names no paintings.")
     if site and CRAWL.holds(out) and CRAWL.read_header(out)["site"] == site:
         _adopt(out, wanted, journal)
-    todo = [
-        work for work in wanted if (known := journal.get(work, settings.images)).missing and not known.final
-    ]
+    todo = [work for work in wanted if (known := journal.get(work, settings.images)).missing and not known.final]
     gave_up = _run_spider(todo, journal, settings, len(wanted)) if todo else None
     outcomes = [journal.get(work, settings.images) for work in wanted]
     reasons = Counter(outcome.missing for outcome in outcomes if outcome.missing)
@@ -105,9 +99,7 @@ def _run_spider(todo: list[Work], journal: Journal, settings: CrawlSettings, tot
         assert isinstance(crawler.spider, WikiArtSpider)
         return crawler.spider
 
-    with tqdm(
-        desc="Crawling", total=total, initial=total - len(todo), unit=" paintings", disable=None
-    ) as progress:
+    with tqdm(desc="Crawling", total=total, initial=total - len(todo), unit=" paintings", disable=None) as progress:
         spider = asyncio.run(run(progress))
     if spider.crash:
         raise spider.crash
@@ -154,6 +146,4 @@ def _adopt(out: Path, wanted: list[Work], journal: Journal) -> None:
         if image and (out / "images" / image).exists() and not (journal.images / image).exists():
             link_or_copy(out / "images" / image, journal.images / image)
         page = Page(**{field.name: row[field.name] for field in fields(Page)})
-        journal.add(
-            Outcome(painting=work.name, rivals=work.rivals, page=page, path=row["page_path"], image=image)
-        )
+        journal.add(Outcome(painting=work.name, rivals=work.rivals, page=page, path=row["page_path"], image=image))

@@ -29,9 +29,7 @@ def parse_page(html: str) -> Page | None:
     document = Selector(html)
     blocks = document.css("div.wiki-layout-artwork-info")
     block = blocks[0] if blocks else document
-    articles = (
-        block.css("article") if blocks else block.css("""article[ng-init*="trackPageView('painting'"]""")
-    )
+    articles = block.css("article") if blocks else block.css("""article[ng-init*="trackPageView('painting'"]""")
     article = articles[:1]
     titles, painters = _texts(article.css("h3")), _texts(article.css("h5 a"))
     if not titles or not painters:

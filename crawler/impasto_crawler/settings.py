@@ -11,9 +11,9 @@ class CrawlSettings(Settings):
     """The `crawl` section of params.yaml. `paintings` and `seed` are for the synthetic gallery."""
 
     artemis: Path | None = None
-    base_url: str = Field("https://www.wikiart.org", pattern=r"^https?://[\w\[]")
+    base_url: str = Field(default="https://www.wikiart.org", pattern=r"^https?://[\w\[]")
     images: bool = True
-    delay_seconds: float = Field(0.3, ge=0.25)
-    max_missing: float = Field(0.5, ge=0, le=1)
-    paintings: int = Field(2000, ge=1, le=200_000)
-    seed: int = Field(0, ge=0)
+    delay_seconds: float = Field(default=0.3, ge=0.25)
+    max_missing: float = Field(default=0.5, ge=0, le=1)
+    paintings: int = Field(default=2000, ge=1, le=200_000)
+    seed: int = Field(default=0, ge=0)

@@ -39,9 +39,7 @@ class WikiArtSpider(Spider):
 
     name = "wikiart"
 
-    def __init__(
-        self, todo: list[Work], journal: Journal, options: CrawlSettings, on_done: Callable[[], Any]
-    ) -> None:
+    def __init__(self, todo: list[Work], journal: Journal, options: CrawlSettings, on_done: Callable[[], Any]) -> None:
         super().__init__()
         self.todo, self.journal, self.options, self.on_done = todo, journal, options, on_done
         self.allowed_domains = allowed_domains(options.base_url)

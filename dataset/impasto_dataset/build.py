@@ -122,9 +122,7 @@ def _account(result: Match, used_columns: set[str]) -> TableAccount:
     return TableAccount(rows=rows, used=used, dropped=result.dropped(), unused_columns=unused)
 
 
-def _encode(
-    fields: dict[str, Labels], settings: DatasetSettings, folder: Path
-) -> tuple[Schema, dict[str, Any]]:
+def _encode(fields: dict[str, Labels], settings: DatasetSettings, folder: Path) -> tuple[Schema, dict[str, Any]]:
     """The schema and the columns of items.parquet. Embeddings are written into `folder`."""
     encoded: list[Category | Distribution | Text] = []
     columns: dict[str, Any] = {}
@@ -139,9 +137,7 @@ def _encode(
             category, columns[name] = labels.apply_support(name, given.values, settings.min_support)
             encoded.append(category)
             if not category.values:
-                log.warning(
-                    f"No {name} has {settings.min_support} pictures, so all are UNKNOWN. Lower min_support."
-                )
+                log.warning(f"No {name} has {settings.min_support} pictures, so all are UNKNOWN. Lower min_support.")
         else:
             texts = labels.texts(given)
             dimensions, rows = _write_embeddings(texts, settings.text_encoder, folder / "embeddings" / name)

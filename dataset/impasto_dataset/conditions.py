@@ -97,9 +97,7 @@ class ConditionTable:
         self.columns: dict[str, Column] = {}
         for field in schema.fields:
             if field.name not in dataset.schema.names or dataset.schema.field(field.name).kind != field.kind:
-                raise ImpastoError(
-                    f"{dataset.path} has no {field.kind} field '{field.name}', which the model needs."
-                )
+                raise ImpastoError(f"{dataset.path} has no {field.kind} field '{field.name}', which the model needs.")
             if isinstance(field, Category):
                 self.columns[field.name] = CategoryColumn(dataset, field)
             elif isinstance(field, Distribution):
@@ -112,9 +110,7 @@ class ConditionTable:
                     f"{schema.text_encoder}. Build the dataset with that text encoder."
                 )
 
-    def draw_fields(
-        self, items: Indices, rng: np.random.Generator, mode: TextDraw = "one"
-    ) -> dict[str, Drawn]:
+    def draw_fields(self, items: Indices, rng: np.random.Generator, mode: TextDraw = "one") -> dict[str, Drawn]:
         return {name: column.draw(items, rng, mode) for name, column in self.columns.items()}
 
     def draw(self, items: Indices, rng: np.random.Generator, mode: TextDraw = "one") -> Floats:

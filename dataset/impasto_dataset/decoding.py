@@ -58,9 +58,7 @@ def decode_source(source: Path, resolution: int, fit: Fit) -> Decoded:
         name, reason = next(iter(index["dropped"].items()))
         raise ImpastoError(f"No picture in {source} could be read. For example, {name}: {reason}.")
     ids = _unique_ids(list(index["digests"]))
-    pictures = [
-        Picture(ids[path], path, row, pixels) for row, (path, pixels) in enumerate(index["digests"].items())
-    ]
+    pictures = [Picture(ids[path], path, row, pixels) for row, (path, pixels) in enumerate(index["digests"].items())]
     others = [member.name for member in everything if not is_picture(member.name)]
     return Decoded(folder / "images", sorted(pictures, key=lambda p: p.id), index["dropped"], others)
 

@@ -53,6 +53,4 @@ def embedding_shards(encoder: str, texts: list[str]) -> Path:
                 progress.update(len(vectors))
                 yield from vectors
 
-    return cached(
-        "embeddings", digest(weights_identity(encoder), texts), lambda path: write_shards(path, rows())
-    )
+    return cached("embeddings", digest(weights_identity(encoder), texts), lambda path: write_shards(path, rows()))

@@ -73,9 +73,7 @@ class FolderFormat:
     def read_header(self, folder: Path) -> dict[str, Any]:
         if not self.holds(folder):
             cause = f"it has no valid {self.header}" if folder.exists() else "it does not exist"
-            raise ImpastoError(
-                f"{folder} is not an Impasto {self.kind}: {cause}. Give a {self.kind}'s folder."
-            )
+            raise ImpastoError(f"{folder} is not an Impasto {self.kind}: {cause}. Give a {self.kind}'s folder.")
         header = json.loads((folder / self.header).read_bytes())
         del header["format"]
         if (version := header.pop("version", None)) != self.version:
@@ -85,9 +83,7 @@ class FolderFormat:
         return header
 
     def write_header(self, folder: Path, header: dict[str, Any]) -> None:
-        write_json(
-            folder / self.header, {"format": f"impasto-{self.kind}", "version": self.version, **header}
-        )
+        write_json(folder / self.header, {"format": f"impasto-{self.kind}", "version": self.version, **header})
 
     def check_writable(self, folder: Path) -> None:
         """Refuse, before any work is done, an output that would replace somebody else's files."""
@@ -119,9 +115,7 @@ class FolderFormat:
                     (new / name).rename(folder / name)
 
 
-CRAWL = FolderFormat(
-    "crawl", 1, "crawl.json", ("metadata.parquet", "missing.parquet", "images", "artemis.csv")
-)
+CRAWL = FolderFormat("crawl", 1, "crawl.json", ("metadata.parquet", "missing.parquet", "images", "artemis.csv"))
 DATASET = FolderFormat(
     "dataset", 1, "manifest.json", ("items.parquet", "images", "embeddings", "report.md", "contact-sheet.png")
 )

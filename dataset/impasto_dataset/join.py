@@ -91,9 +91,7 @@ def match(table: Table, names: list[str], index: PictureIndex, folders: list[str
     pictures, reasons = [], []
     for row, name in enumerate(names):
         found = index.find(name)
-        different = len(found) > 1 and any(
-            index.pictures[i].digest != index.pictures[found[0]].digest for i in found
-        )
+        different = len(found) > 1 and any(index.pictures[i].digest != index.pictures[found[0]].digest for i in found)
         if different and folders and len(settled := index.find(f"{folders[row]}/{name}")) == 1:
             found, different = settled, False
         pictures.append([] if different else found)

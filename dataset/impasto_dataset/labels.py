@@ -46,9 +46,7 @@ class Labels:
 
 
 def _heading(table: Table, field: str) -> str | None:
-    return next(
-        (name for name in (name_key(field), *OTHER_HEADINGS.get(field, ())) if name in table.columns), None
-    )
+    return next((name for name in (name_key(field), *OTHER_HEADINGS.get(field, ())) if name in table.columns), None)
 
 
 def table_fields(table: Table, declared: Mapping[str, FieldKind] | None) -> dict[str, tuple[str, FieldKind]]:
@@ -112,9 +110,7 @@ def from_artemis(match: Match, count: int) -> dict[str, Labels]:
     if "utterance" in match.table.columns:
         labels["utterance"] = Labels("text", gather(match.table.strings("utterance")))
     if "art style" in match.table.columns:
-        labels["style"] = Labels(
-            "category", [sorted(set(s)) for s in gather(match.table.strings("art style"))]
-        )
+        labels["style"] = Labels("category", [sorted(set(s)) for s in gather(match.table.strings("art style"))])
     return labels
 
 
@@ -125,11 +121,7 @@ def from_folders(pictures: Sequence[Picture]) -> dict[str, Labels]:
         values = [list(parent[depth : depth + 1]) for parent in parents]
         names = {name for value in values for name in value}
         if len(names) > 1:
-            return (
-                {}
-                if all(re.fullmatch(r"\d{5}", name) for name in names)
-                else {"class": Labels("category", values)}
-            )
+            return {} if all(re.fullmatch(r"\d{5}", name) for name in names) else {"class": Labels("category", values)}
     return {}
 
 

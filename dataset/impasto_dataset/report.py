@@ -52,13 +52,8 @@ def brief(dataset: Dataset) -> str:
     """A few lines for the terminal."""
     counts, kind = summary(dataset), "synthetic pictures" if dataset.manifest.synthetic else "pictures"
     lines = [f"{len(dataset):,} {kind} at {dataset.resolution} px, fingerprint {dataset.fingerprint}."]
-    lines += [
-        f"  {name}: {f['values']:,} values, {f['unknown']:,} {UNKNOWN}"
-        for name, f in counts["fields"].items()
-    ]
-    dropped = {"files": counts["dropped_files"]} | {
-        f"{name} rows": n for name, n in counts["dropped_rows"].items()
-    }
+    lines += [f"  {name}: {f['values']:,} values, {f['unknown']:,} {UNKNOWN}" for name, f in counts["fields"].items()]
+    dropped = {"files": counts["dropped_files"]} | {f"{name} rows": n for name, n in counts["dropped_rows"].items()}
     lines += [f"  dropped {count:,} {what}" for what, count in dropped.items() if count]
     return "\n".join([*lines, f"The report is {dataset.path / 'report.md'}."])
 
@@ -85,9 +80,7 @@ def _escape(text: object) -> str:
 def _table(headings: Sequence[str], rows: Iterable[Sequence[object]], limit: int | None = LISTED) -> str:
     lines = ["| " + " | ".join(map(_escape, row)) + " |" for row in rows]
     more = f"\n\nAnd {len(lines) - limit:,} more." if limit and len(lines) > limit else ""
-    return (
-        "\n".join(["| " + " | ".join(headings) + " |", "|---" * len(headings) + "|", *lines[:limit]]) + more
-    )
+    return "\n".join(["| " + " | ".join(headings) + " |", "|---" * len(headings) + "|", *lines[:limit]]) + more
 
 
 def _field_section(dataset: Dataset, field: Category | Distribution | Text) -> list[str]:
@@ -105,9 +98,7 @@ def _field_section(dataset: Dataset, field: Category | Distribution | Text) -> l
             parts += [_table([heading, "Pictures"], rows, limit)] if rows else []
     elif isinstance(field, Distribution):
         means = np.mean([shares for shares in values if shares], axis=0)
-        parts.append(
-            _table(["Value", "Mean share"], zip(field.values, (f"{m:.1%}" for m in means), strict=True))
-        )
+        parts.append(_table(["Value", "Mean share"], zip(field.values, (f"{m:.1%}" for m in means), strict=True)))
     else:
         counts = Counter(text for texts in values for text in texts)
         parts[-1] += f" {len(counts):,} distinct texts."
@@ -129,11 +120,7 @@ def markdown(dataset: Dataset) -> str:
     ]
     parts += [_table(["File", "Reason"], manifest.dropped.items())] if manifest.dropped else []
     for name, account in manifest.tables.items():
-        unused = (
-            f" Columns not used: {_escape(', '.join(account.unused_columns))}."
-            if account.unused_columns
-            else ""
-        )
+        unused = f" Columns not used: {_escape(', '.join(account.unused_columns))}." if account.unused_columns else ""
         parts.append(
             f"The {name} table has {account.rows:,} rows: {account.used:,} used, "
             f"{account.rows - account.used:,} dropped.{unused}"

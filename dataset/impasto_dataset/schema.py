@@ -48,9 +48,7 @@ class Choice(Settings):
         vector = np.zeros(self.width)
         for name, weight in pairs:
             if not isinstance(weight, int | float | np.number) or not 0 <= weight < math.inf:
-                raise ImpastoError(
-                    f"The weight of {self.name} '{name}' is {weight!r}. Give a number from 0 up."
-                )
+                raise ImpastoError(f"The weight of {self.name} '{name}' is {weight!r}. Give a number from 0 up.")
             vector[self._slot(str(name))] += weight
         if not vector.sum() > 0:
             raise ImpastoError(f"Give {self.name} a value with a weight above 0, or leave it out.")
@@ -66,9 +64,7 @@ class Choice(Settings):
                 f"Ask for {UNKNOWN}, or build the dataset with a lower min_support and train again."
             )
         hint = " A weight is a number, as in a:70,b:30." if ":" in name else ""
-        raise ImpastoError(
-            f"There is no {self.name} '{name}'. {suggest(name, (*self.values, UNKNOWN))}{hint}"
-        )
+        raise ImpastoError(f"There is no {self.name} '{name}'. {suggest(name, (*self.values, UNKNOWN))}{hint}")
 
     def _parse(self, text: str) -> list[tuple[str, float]]:
         """Read `a:70,b:30`. A value may itself hold commas or colons; the longest known one wins."""
@@ -169,12 +165,8 @@ class Schema(Settings):
         """The vector of each field that `conditions` gives a value."""
         fields = [self.field(name) for name in conditions]
         for name, value in conditions.items():
-            if not (
-                value is None or (isinstance(value, Collection) and all(isinstance(v, str) for v in value))
-            ):
-                raise ImpastoError(
-                    f"{name} takes a string, a list of strings or weights by name, not {value!r}."
-                )
+            if not (value is None or (isinstance(value, Collection) and all(isinstance(v, str) for v in value))):
+                raise ImpastoError(f"{name} takes a string, a list of strings or weights by name, not {value!r}.")
         return {
             field.name: field.encode(value, embed)
             for field, value in zip(fields, conditions.values(), strict=True)

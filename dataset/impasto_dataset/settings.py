@@ -39,7 +39,7 @@ class DatasetSettings(Settings):
     metadata: Path | None = None
     artemis: Path | None = None
     fields: dict[str, FieldKind] | None = None
-    min_support: int = Field(100, ge=1)
+    min_support: int = Field(default=100, ge=1)
     resolution: Resolution = 64
     fit: Fit = "stretch"
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"

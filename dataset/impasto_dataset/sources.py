@@ -50,15 +50,11 @@ def open_source(path: Path) -> Iterator[list[Member]]:
         elif tarfile.is_tarfile(path):
             with tarfile.open(path) as tar:
                 files = (info for info in tar if info.isfile())
-                yield _visible(
-                    Member(normal_path(i.name), i.size, stamp, partial(_extract, tar, i)) for i in files
-                )
+                yield _visible(Member(normal_path(i.name), i.size, stamp, partial(_extract, tar, i)) for i in files)
         else:
             with zipfile.ZipFile(path) as archive:
                 infos = (info for info in archive.infolist() if not info.is_dir())
-                yield _visible(
-                    Member(_zip_name(i), i.file_size, i.CRC, partial(archive.read, i)) for i in infos
-                )
+                yield _visible(Member(_zip_name(i), i.file_size, i.CRC, partial(archive.read, i)) for i in infos)
     except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
         raise ImpastoError(f"{path} is not a folder or a whole tar or zip archive: {error}.") from None
 
@@ -67,18 +63,14 @@ def _visible(members: Iterator[Member]) -> list[Member]:
     return [
         member
         for member in members
-        if not any(
-            (part[0] == "." and part != "..") or part == "__MACOSX" for part in member.name.split("/") if part
-        )
+        if not any((part[0] == "." and part != "..") or part == "__MACOSX" for part in member.name.split("/") if part)
     ]
 
 
 def _zip_name(info: zipfile.ZipInfo) -> str:
     """macOS and Info-ZIP write UTF-8 names without setting the flag that says so."""
     try:
-        return normal_path(
-            info.filename if info.flag_bits & 0x800 else info.filename.encode("cp437").decode()
-        )
+        return normal_path(info.filename if info.flag_bits & 0x800 else info.filename.encode("cp437").decode())
     except UnicodeError:
         return normal_path(info.filename)
 

@@ -57,9 +57,7 @@ def read_table(path: Path, key_columns: Collection[str]) -> Table:
         else:
             table = _from_csv(path, text, key_columns)
     if not any(name in table.columns for name in key_columns):
-        raise ImpastoError(
-            f"{path} has no column that names the pictures. Add one of: {', '.join(key_columns)}."
-        )
+        raise ImpastoError(f"{path} has no column that names the pictures. Add one of: {', '.join(key_columns)}.")
     return table
 
 
@@ -123,17 +121,13 @@ def _from_csv(path: Path, text: str, key_columns: Collection[str]) -> Table:
             start, line = line, skipped + reader.line_num + 1
             cells = [cell.strip() for cell in row]
             if line - start > 1 and (len(cells) < width or _swallowed_rows(row, separator, width)):
-                raise ImpastoError(
-                    f"{path}, line {start}: a quote opens and swallows the next lines. Close it."
-                )
+                raise ImpastoError(f"{path}, line {start}: a quote opens and swallows the next lines. Close it.")
             if any(cells[width:]):
                 raise ImpastoError(
                     f"{path}, line {start}: more cells than the header has. "
                     f"Put double quotes around text that holds {separator!r}."
                 )
-            is_header = (
-                any(cells) and name_key(cells[0]) == headings[0] and [*map(name_key, cells)] == headings
-            )
+            is_header = any(cells) and name_key(cells[0]) == headings[0] and [*map(name_key, cells)] == headings
             if any(cells) and not is_header:
                 rows.append(cells + [""] * (width - len(cells)))
                 lines.append(start)

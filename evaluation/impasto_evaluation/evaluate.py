@@ -52,9 +52,7 @@ def evaluate(generator: Generator, dataset: Dataset, settings: EvaluateSettings)
     c = schema.join({name: field.vectors for name, field in drawn.items()}, settings.samples)
     z = generator.prior.sample(settings.samples, torch.Generator().manual_seed(settings.seed))
     real = extractor.of_dataset(dataset)
-    fake = extractor(
-        settings.samples, lambda rows: sample(generator, z[rows], torch.from_numpy(c[rows])), "Generated"
-    )
+    fake = extractor(settings.samples, lambda rows: sample(generator, z[rows], torch.from_numpy(c[rows])), "Generated")
 
     name = extractor.metric_name
     metrics: dict[str, Any] = {"real": len(real), "generated": len(fake)}
@@ -65,9 +63,7 @@ def evaluate(generator: Generator, dataset: Dataset, settings: EvaluateSettings)
     by_field = {}
     for field in schema.names:
         members = table.members(field, settings.min_entry_support)
-        if result := intra_distance(
-            real, members, fake, drawn[field].entries, settings.shuffles, settings.seed
-        ):
+        if result := intra_distance(real, members, fake, drawn[field].entries, settings.shuffles, settings.seed):
             by_field[field] = {
                 "value": round(result.value, DIGITS),
                 "shuffled": round(statistics.mean(result.shuffled), DIGITS),

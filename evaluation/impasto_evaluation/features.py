@@ -73,9 +73,7 @@ class Extractor:
         logging.disable_progress_bar()
         network = Dinov2Model.from_pretrained(self.settings.weights or DINOV2, use_safetensors=True)
         network.to(self.device)
-        mean, std = (
-            255 * torch.tensor(v, device=self.device)[:, None, None] for v in (IMAGENET_MEAN, IMAGENET_STD)
-        )
+        mean, std = (255 * torch.tensor(v, device=self.device)[:, None, None] for v in (IMAGENET_MEAN, IMAGENET_STD))
 
         def class_token(images: Tensor) -> Tensor:
             resized = F.interpolate(images.float(), self.settings.size, mode="bicubic", antialias=True)
@@ -100,7 +98,5 @@ class Extractor:
         weights = self.settings.weights and weights_identity(self.settings.weights)
         pixels = dataset.items["image_digest"].to_pylist()
         key = digest(pixels, self.metric_name("fid"), weights, self.dtype, content_digest(Path(__file__)))
-        path = cached(
-            "features", f"{key}.npy", lambda path: np.save(path, self(len(dataset), dataset.images, "Real"))
-        )
+        path = cached("features", f"{key}.npy", lambda path: np.save(path, self(len(dataset), dataset.images, "Real")))
         return np.load(path)

@@ -42,9 +42,7 @@ def intra_distance(
     for entry, items in members.items():
         if np.count_nonzero(labels == entry) >= 2:
             reference = Gaussian.fit(real[items])
-            distances.append(
-                [frechet_distance(reference, Gaussian.fit(fake[each == entry])) for each in labellings]
-            )
+            distances.append([frechet_distance(reference, Gaussian.fit(fake[each == entry])) for each in labellings])
     if not distances:
         return None
     value, *shuffled = np.mean(distances, axis=0).tolist()

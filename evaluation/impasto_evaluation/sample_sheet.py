@@ -17,10 +17,7 @@ def sample_sheet(model: StoredModel, dataset: Dataset) -> Image.Image:
     """Untruncated. A column keeps its seed and one item's other fields, so a row shows its own value's effect."""
     generator, rng = model.generator, np.random.default_rng(0)
     table = ConditionTable(dataset, generator.schema)
-    others = {
-        name: d.vectors
-        for name, d in table.draw_fields(rng.integers(len(dataset), size=COLUMNS), rng).items()
-    }
+    others = {name: d.vectors for name, d in table.draw_fields(rng.integers(len(dataset), size=COLUMNS), rng).items()}
     z, rows = generator.prior.for_seeds(range(COLUMNS)), []
     for field in generator.schema.fields:
         for entry in list(table.members(field.name))[:VALUES]:
@@ -28,6 +25,7 @@ def sample_sheet(model: StoredModel, dataset: Dataset) -> Image.Image:
             c = generator.schema.join(others | {field.name: field.encode([value], model.embed)}, COLUMNS)
             rows.append((f"{field.name}: {value}", sample(generator, z, torch.from_numpy(c))))
     if not rows:
-        c = torch.from_numpy(table.draw(rng.integers(len(dataset), size=32), rng))
-        rows = [("", row) for row in np.split(sample(generator, generator.prior.for_seeds(range(32)), c), 4)]
+        c = table.draw(rng.integers(len(dataset), size=32), rng)
+        pixels = sample(generator, generator.prior.for_seeds(range(len(c))), torch.from_numpy(c))
+        rows = [("", row) for row in np.split(pixels, 4)]
     return sheet(rows, f"Samples after {model.card.images_seen / 1000:g} kimg", model.card.synthetic)

@@ -11,7 +11,7 @@ class FeatureSettings(Settings):
     """`weights` is a local copy of the extractor's weights. `size` is DINOv2's input; Inception's is 299."""
 
     extractor: Literal["dinov2-small", "inception"] = "dinov2-small"
-    size: int = Field(112, ge=28, le=518, multiple_of=14)
+    size: int = Field(default=112, ge=28, le=518, multiple_of=14)
     weights: str | None = None
 
 
@@ -19,8 +19,8 @@ class EvaluateSettings(Settings):
     """The `evaluate` section of params.yaml."""
 
     features: FeatureSettings = FeatureSettings()
-    samples: int = Field(5000, ge=2, le=1_000_000)
-    seed: int = Field(0, ge=0, lt=2**32)
-    fjd_alpha: float = Field(0.5, ge=0)
-    min_entry_support: int = Field(50, ge=2)
-    shuffles: int = Field(5, ge=2)
+    samples: int = Field(default=5000, ge=2, le=1_000_000)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    fjd_alpha: float = Field(default=0.5, ge=0)
+    min_entry_support: int = Field(default=50, ge=2)
+    shuffles: int = Field(default=5, ge=2)

@@ -39,9 +39,7 @@ CRAWL, DATASET, MODEL = Path("data/crawl"), Path("data/dataset"), Path("models/m
 @app.command()
 def init(
     folder: Annotated[Path, Argument(help="Where to write the project.")],
-    preset: Annotated[
-        Preset, Option(help="The synthetic gallery, the art paper, or your pictures.")
-    ] = "folder",
+    preset: Annotated[Preset, Option(help="The synthetic gallery, the art paper, or your pictures.")] = "folder",
     images: Images = None,
     metadata: Metadata = None,
     artemis: Artemis = None,
@@ -110,9 +108,7 @@ def train(
     kimg: Annotated[float | None, Option(help="Thousands of real pictures to show.")] = None,
     seed: Annotated[int | None, Option(help="Decides the initial weights and every draw.")] = None,
     device: Device = None,
-    match_code: Annotated[
-        bool, Option("--match-code", help="Only resume runs of this very source code.")
-    ] = False,
+    match_code: Annotated[bool, Option("--match-code", help="Only resume runs of this very source code.")] = False,
 ) -> None:
     """Train a model. An interrupted run resumes, and a higher --kimg extends a finished one."""
     params = load_params()
@@ -164,10 +160,7 @@ def generate(
     numbers, conditions = parse_seeds(seeds), parse_conditions(condition or [])
     loaded = impasto.load(model, device)
     paths = loaded.save(out, numbers, conditions, psi)
-    print(
-        f"Wrote {len(paths)} pictures to {out}."
-        + " The model learnt from synthetic data." * loaded.card.synthetic
-    )
+    print(f"Wrote {len(paths)} pictures to {out}." + " The model learnt from synthetic data." * loaded.card.synthetic)
 
 
 @app.command()

@@ -55,13 +55,9 @@ class Model:
         numbers = _checked(seeds)
         paths = [Path(folder, f"seed{seed:04d}.png") for seed in numbers]
         if len(set(paths)) < len(paths):
-            raise ImpastoError(
-                "A seed appears twice, so one picture would replace the other. Use two folders."
-            )
+            raise ImpastoError("A seed appears twice, so one picture would replace the other. Use two folders.")
         notes = PngImagePlugin.PngInfo()
-        notes.add_text(
-            "impasto", json.dumps({"model": self.card.fingerprint, "synthetic_data": self.card.synthetic})
-        )
+        notes.add_text("impasto", json.dumps({"model": self.card.fingerprint, "synthetic_data": self.card.synthetic}))
         for path, picture in zip(paths, self._pictures(numbers, conditions, psi), strict=True):
             with staged(path) as partial:
                 picture.save(partial, pnginfo=notes, compress_level=1)
@@ -81,9 +77,7 @@ class Model:
         if conditions is None or isinstance(conditions, Mapping):
             return [self.schema.parts(conditions or {}, self._stored.embed)] * count
         if len(conditions) != count or not all(isinstance(each, Mapping) for each in conditions):
-            raise ImpastoError(
-                f"Give conditions as one dictionary, or as {count} of them, one for each seed."
-            )
+            raise ImpastoError(f"Give conditions as one dictionary, or as {count} of them, one for each seed.")
         return [self.schema.parts(each, self._stored.embed) for each in conditions]
 
     def _vector(self, parts: dict[str, Floats], seed: int) -> Floats:
@@ -92,9 +86,7 @@ class Model:
     @torch.no_grad()
     def _latents(self, seeds: list[int], c: Floats, psi: float) -> Tensor:
         device = self.generator.device
-        w = self.generator.map(
-            self.generator.prior.for_seeds(seeds).to(device), torch.from_numpy(c).to(device)
-        )
+        w = self.generator.map(self.generator.prior.for_seeds(seeds).to(device), torch.from_numpy(c).to(device))
         return w if psi == 1 else truncate(w, torch.stack([self._centre(row.tobytes()) for row in c]), psi)
 
     def _find_centre(self, c: bytes) -> Tensor:

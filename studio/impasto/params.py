@@ -32,16 +32,12 @@ class Params(Settings):
         if name is not None and name not in self.models:
             raise ImpastoError(f"params.yaml has no model '{name}'. {suggest(name, self.models)}")
         overrides = {} if name is None else self.models[name] or {}
-        return validate(
-            TrainSettings, _merged(self.train.model_dump(), overrides), f"params.yaml, models.{name}"
-        )
+        return validate(TrainSettings, _merged(self.train.model_dump(), overrides), f"params.yaml, models.{name}")
 
 
 def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
     return base | {
-        key: _merged(base[key], value)
-        if isinstance(value, dict) and isinstance(base.get(key), dict)
-        else value
+        key: _merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
         for key, value in overrides.items()
     }
 

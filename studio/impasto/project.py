@@ -56,20 +56,14 @@ def init_project(folder: Path, preset: Preset, inputs: dict[str, Path]) -> None:
             file.write("\n" * bool(file.tell()) + "\n".join(patterns) + "\n")
     is_new = not (folder / ".dvc").exists()
     with (
-        Repo.init(str(folder), subdir=not (folder / ".git").exists())
-        if is_new
-        else Repo(str(folder)) as repo,
+        Repo.init(str(folder), subdir=not (folder / ".git").exists()) if is_new else Repo(str(folder)) as repo,
         repo.config.edit() as config,
     ):
         config["core"]["analytics"] = False
-    yaml.representer.add_representer(
-        type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
+    yaml.representer.add_representer(type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null"))
     yaml.width = 4096
     yaml.dump(values, folder / PARAMS)
-    (folder / "dvc.yaml").write_text(
-        render_pipeline(preset, parse_params((folder / PARAMS).read_bytes())), "utf-8"
-    )
+    (folder / "dvc.yaml").write_text(render_pipeline(preset, parse_params((folder / PARAMS).read_bytes())), "utf-8")
 
 
 def track_tables(params: Params) -> None:
@@ -84,9 +78,7 @@ def track_tables(params: Params) -> None:
         dependencies.extend(new)
         with staged(path) as partial:
             yaml.dump(pipeline, partial)
-        logging.getLogger("impasto").info(
-            f"Added {' and '.join(new)} to the dataset stage's deps in dvc.yaml."
-        )
+        logging.getLogger("impasto").info(f"Added {' and '.join(new)} to the dataset stage's deps in dvc.yaml.")
 
 
 def stale_records() -> list[str]:

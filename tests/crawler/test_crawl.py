@@ -33,9 +33,7 @@ class Site:
 
     def add(self, slug, image=None, style="Pop"):
         image = image or f"/images/{slug}.jpg"
-        self.replies[f"/en/a/{slug}"] = page(
-            image, title=slug, painter="Á & B", style=style, genre="g", tags=["T-1"]
-        )
+        self.replies[f"/en/a/{slug}"] = page(image, title=slug, painter="Á & B", style=style, genre="g", tags=["T-1"])
         self.replies[image] = (200, {}, PICTURE)
 
     def crawl(self, *names, **settings):
@@ -88,9 +86,7 @@ def test_every_painting_is_found_or_missing_with_a_reason(site):
     }
     tally = site.crawl("a_good", "a_good", *reasons)
     assert (tally.found, sum(tally.missing.values())) == (1, len(reasons))
-    assert {name: reasons[name] in reason for name, reason in missing().items()} == dict.fromkeys(
-        reasons, True
-    )
+    assert {name: reasons[name] in reason for name, reason in missing().items()} == dict.fromkeys(reasons, True)
     row = found().loc["a_good"]
     assert (row.painter, list(row.styles), list(row.tags)) == ("Á & B", ["Pop"], ["T-1"])
     assert {path.name: path.read_bytes() for path in Path("out/images").iterdir()} == {"a_good.jpg": PICTURE}
@@ -151,7 +147,7 @@ def test_a_ban_stops_the_crawl_and_keeps_the_last_one(site):
     site.add("good")
     site.crawl("a_good")
     site.replies |= {f"/en/a/p{i}": (403, {}, b"") for i in range(200)}
-    with pytest.raises(ImpastoError, match="HTTP 403.*resumes"):
+    with pytest.raises(ImpastoError, match=r"HTTP 403.*resumes"):
         site.crawl(*(f"a_p{i}" for i in range(200)))
     assert len(site.requests) < 50
     assert list(found().index) == ["a_good"]

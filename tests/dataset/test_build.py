@@ -55,8 +55,7 @@ def test_all_six_fields_are_encoded(gallery):
     }
     c = ConditionTable(gallery, gallery.schema).draw(np.array([0]), np.random.default_rng(0))
     is_unknown = {
-        name: part[0].tolist() == [1] + [0] * (part.size - 1)
-        for name, part in gallery.schema.split(c).items()
+        name: part[0].tolist() == [1] + [0] * (part.size - 1) for name, part in gallery.schema.split(c).items()
     }
     assert is_unknown == dict.fromkeys(gallery.schema.names, True) | {"painter": False, "genre": False}
 

@@ -41,9 +41,7 @@ def test_a_model_that_learnt_a_field_beats_its_shuffled_labels(model_folder, gal
     assert evaluate(generator, gallery, QUICK) == metrics
 
 
-@pytest.mark.parametrize(
-    ("resolution", "message"), [(64, "--resolution 32"), (32, "no category field 'style'")]
-)
+@pytest.mark.parametrize(("resolution", "message"), [(64, "--resolution 32"), (32, "no category field 'style'")])
 def test_a_dataset_that_does_not_fit_the_model_is_refused(resolution, message, model_folder):
     write_pictures("images", ["a.png", "b.png"])
     with pytest.raises(ImpastoError, match=message):
@@ -55,18 +53,14 @@ def test_dinov2_features_are_those_of_its_own_pipeline():
 
     pictures = np.stack([noise(0), noise(1) // 4])
     processor = AutoImageProcessor.from_pretrained(DINOV2, size={"shortest_edge": 112}, do_center_crop=False)
-    expected = AutoModel.from_pretrained(DINOV2)(
-        **processor([*map(Image.fromarray, pictures)], return_tensors="pt")
-    )
+    expected = AutoModel.from_pretrained(DINOV2)(**processor([*map(Image.fromarray, pictures)], return_tensors="pt"))
     features = Extractor(FeatureSettings(), CPU)(2, pictures.__getitem__, "")
     assert torch.cosine_similarity(torch.tensor(features), expected.pooler_output).min() > 0.995
 
 
 def test_inception_loads_local_weights_and_takes_the_name_fid(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(
-            torch_fidelity.feature_extractor_inceptionv3, "load_state_dict_from_url", lambda *a, **k: {}
-        )
+        patch.setattr(torch_fidelity.feature_extractor_inceptionv3, "load_state_dict_from_url", lambda *a, **k: {})
         patch.setattr(FeatureExtractorInceptionV3, "load_state_dict", lambda *_: None)
         network = FeatureExtractorInceptionV3("inception-v3-compat", ["2048"])
     torch.save(network.state_dict(), "random.pth")

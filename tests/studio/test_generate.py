@@ -44,17 +44,11 @@ def test_a_seed_gives_the_same_picture_whatever_the_batch(model):
 
 
 def test_psi_zero_is_each_conditions_own_centre_of_mass(model):
-    a, b, c = pixels(
-        model.generate([1, 2, 3], [{"style": "Red"}, {"style": "Red"}, {"style": "Blue"}], psi=0)
-    )
+    a, b, c = pixels(model.generate([1, 2, 3], [{"style": "Red"}, {"style": "Red"}, {"style": "Blue"}], psi=0))
     assert np.abs(a - b).max() <= 1
     generator, blue = model.generator, model.schema.join(model.schema.parts({"style": "Blue"}, None), 20_000)
-    w = generator.map(
-        generator.prior.sample(20_000, torch.Generator().manual_seed(5)), torch.from_numpy(blue)
-    )
-    expected = (generator.synthesize(w.mean(dim=0, keepdim=True))[0].permute(1, 2, 0) * 127.5 + 127.5).clamp(
-        0, 255
-    )
+    w = generator.map(generator.prior.sample(20_000, torch.Generator().manual_seed(5)), torch.from_numpy(blue))
+    expected = (generator.synthesize(w.mean(dim=0, keepdim=True))[0].permute(1, 2, 0) * 127.5 + 127.5).clamp(0, 255)
     assert np.abs(c - expected.numpy()).mean() < 2 < np.abs(a - c).mean()
 
 
@@ -62,9 +56,7 @@ def test_without_masking_a_field_left_out_is_drawn_from_the_dataset(gallery):
     settings = tiny_settings(kimg=0, conditions=["style"], masking={"p": 0})
     train(settings, gallery, Path("m"), Path("reports"), torch.device("cpu"))
     model = impasto.load("m")
-    options = pixels(
-        model.generate([0] * 3, [{"style": style} for style in ("UNKNOWN", "Blue", "Red")], psi=0)
-    )
+    options = pixels(model.generate([0] * 3, [{"style": style} for style in ("UNKNOWN", "Blue", "Red")], psi=0))
     errors = np.abs(pixels(model.generate(range(600), psi=0))[:, None] - options).max(axis=(2, 3, 4))
     assert errors.min(axis=1).max() <= 1
     assert np.bincount(errors.argmin(axis=1)) / 600 == pytest.approx([1 / 24, 11 / 24, 12 / 24], abs=0.08)

@@ -55,9 +55,7 @@ def test_a_miniature_project_runs_from_crawl_to_metric_diff(cli, monkeypatch):
     run("git", "add", ".")
     run("git", "-c", "user.name=Test", "-c", "user.email=test@example.org", "commit", "-m", "First run")
     outputs = [
-        name
-        for name in run("git", "ls-files").split()
-        if name.startswith(("data", "models", "metrics", "reports"))
+        name for name in run("git", "ls-files").split() if name.startswith(("data", "models", "metrics", "reports"))
     ]
     assert [name for name in outputs if "gitignore" not in name] == [
         "metrics/dataset.json",
@@ -151,13 +149,7 @@ def test_a_mistake_outside_a_project_gets_status_2(command, message, cli):
 
 def test_every_setting_is_documented():
     def keys(values):
-        return [
-            key
-            for name, value in values.items()
-            for key in (keys(value) if isinstance(value, dict) else [name])
-        ]
+        return [key for name, value in values.items() for key in (keys(value) if isinstance(value, dict) else [name])]
 
     manual = (ROOT / "docs/settings.md").read_text()
-    assert [
-        key for key in keys(parse_params("").model_dump(exclude={"models"})) if f"{key}`" not in manual
-    ] == []
+    assert [key for key in keys(parse_params("").model_dump(exclude={"models"})) if f"{key}`" not in manual] == []

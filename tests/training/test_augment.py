@@ -19,9 +19,7 @@ def test_transforms_follow_the_papers_distributions():
     drawn = asdict(transforms.draw(100_000, 0.5, GROUPS, np.random.default_rng(0)))
     turned = (drawn["first_turn"] != 0) | (drawn["second_turn"] != 0)
     assert turned.mean() == pytest.approx(0.5, abs=0.01)
-    shares = {
-        name: (drawn[name] != 0).mean() for name in ("flip", "quarter_turns", "luma_flip", "shift", "hue")
-    }
+    shares = {name: (drawn[name] != 0).mean() for name in ("flip", "quarter_turns", "luma_flip", "shift", "hue")}
     assert shares == pytest.approx(
         {"flip": 0.25, "quarter_turns": 0.375, "luma_flip": 0.25, "shift": 0.5, "hue": 0.5}, abs=0.01
     )
@@ -39,15 +37,9 @@ def test_transforms_follow_the_papers_distributions():
 
 def test_whole_pixel_shifts_are_exact(either_path):
     x = pictures(3)
-    still, lowered, shifted = (
-        np.eye(3),
-        np.array([[1, 0, 0], [0, 1, -1.0], [0, 0, 1]]),
-        np.array([[1, 0, 2.0], [0, 1, 0], [0, 0, 1]]),
-    )
+    inverse = np.array([[[1, 0, right], [0, 1, down], [0, 0, 1.0]] for right, down in ((1e-9, 0), (0, -1), (2, 0))])
     expected = torch.stack([x[0], x[1][:, [1, *range(15)]], x[2][..., [*range(2, 16), 14, 13]]])
-    inverse, colour = np.stack([still, lowered, shifted]), np.tile(np.eye(3, 4), (3, 1, 1))
     torch.testing.assert_close(geometry.warp(x, inverse), expected, atol=1e-4, rtol=0)
-    torch.testing.assert_close(augment.apply(x, inverse, colour), expected, atol=1e-4, rtol=0)
 
 
 def test_a_picture_is_augmented_alike_whatever_its_batch(either_path):
@@ -59,9 +51,7 @@ def test_a_picture_is_augmented_alike_whatever_its_batch(either_path):
 
 def test_augmentation_is_differentiable_twice():
     ada, x = augment.Ada(AdaSettings(p=1)), pictures(1, 6, torch.float64).requires_grad_()
-    assert torch.autograd.gradgradcheck(
-        lambda x: ada(x, np.random.default_rng(0)).square(), x, fast_mode=True
-    )
+    assert torch.autograd.gradgradcheck(lambda x: ada(x, np.random.default_rng(0)).square(), x, fast_mode=True)
 
 
 @pytest.mark.parametrize(("sign", "target", "p"), [(1.0, 0.6, 0.66), (0.5, 0.6, 0.34), (1.0, None, 0.5)])

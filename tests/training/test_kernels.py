@@ -18,9 +18,7 @@ from impasto_training.ops import build, kernels, native, parity, twins
 from impasto_training.ops.conv import conv2d
 
 CPU = torch.device("cpu")
-axes = st.tuples(
-    st.integers(1, 5), st.integers(1, 3), st.integers(1, 3), st.integers(-1, 5), st.integers(-1, 5)
-)
+axes = st.tuples(st.integers(1, 5), st.integers(1, 3), st.integers(1, 3), st.integers(-1, 5), st.integers(-1, 5))
 blur_axes = st.tuples(st.just(4), st.just(1), st.just(1), st.integers(-1, 5), st.integers(-1, 5))
 
 
@@ -66,9 +64,7 @@ def test_the_cuda_kernels_compile_and_link_for_ampere_and_hopper():
 def test_any_filter_agrees_with_its_twin(both, channels, width):
     x = torch.randn(2, 5, channels, width, generator=torch.Generator().manual_seed(0)).transpose(1, 2)
     assume(all(n * up + a + b >= taps for n, (taps, up, _, a, b) in zip(x.shape[2:], both, strict=True)))
-    taps = np.outer(
-        *(np.arange(1, axis[0] + 1) ** power for axis, power in zip(both, (0.5, -1.0), strict=True))
-    )
+    taps = np.outer(*(np.arange(1, axis[0] + 1) ** power for axis, power in zip(both, (0.5, -1.0), strict=True)))
     assert_same_derivatives("fir", (x, tuple(taps.ravel().tolist()), *both))
 
 
@@ -100,23 +96,17 @@ def test_odd_inputs_are_handled_or_refused():
 
 @pytest.mark.parametrize(("stride", "padding", "transposed"), [(1, 1, False), (2, 0, False), (2, 0, True)])
 def test_convolution_is_differentiable_twice(stride, padding, transposed):
-    x, weight = (
-        torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((1, 2, 5, 5), (2, 2, 3, 3))
-    )
+    x, weight = (torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((1, 2, 5, 5), (2, 2, 3, 3)))
     expected = (F.conv_transpose2d if transposed else F.conv2d)(x, weight, None, stride, padding)
     assert torch.equal(conv2d(x, weight, stride, padding, transposed), expected)
-    assert torch.autograd.gradgradcheck(
-        lambda *inputs: conv2d(*inputs, stride, padding, transposed), (x, weight)
-    )
+    assert torch.autograd.gradgradcheck(lambda *inputs: conv2d(*inputs, stride, padding, transposed), (x, weight))
 
 
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [("no compiler", "no C++ compiler"), ("bad source", "unknown_name"), ("wrong", "off its twin")],
 )
-def test_a_failed_build_or_check_says_why_and_the_twins_take_over(
-    fault, reason, kernel_mode, monkeypatch, caplog
-):
+def test_a_failed_build_or_check_says_why_and_the_twins_take_over(fault, reason, kernel_mode, monkeypatch, caplog):
     source = Path("bad.cpp").absolute()
     source.write_text("unknown_name x;")
     if fault == "wrong":

@@ -80,9 +80,7 @@ def networks(request, config, oracle, device):
     )
     schema = Schema(fields=[Category(name="c", values=[str(i) for i in range(g["c_dim"] - 1)])])
     size = g["img_resolution"]
-    both = torch.nn.ModuleDict(
-        {"G": StyleGan(settings, schema, size), "D": Discriminator(settings, d["c_dim"], size)}
-    )
+    both = torch.nn.ModuleDict({"G": StyleGan(settings, schema, size), "D": Discriminator(settings, d["c_dim"], size)})
     theirs = {our_name(key, size): tensor for key, tensor in oracle.items()}
     both.load_state_dict({name: theirs[name].view(ours.shape) for name, ours in both.state_dict().items()})
     both.G.dtype = both.D.dtype = request.param
@@ -104,12 +102,8 @@ def test_oracle_mapping_and_truncation(networks, oracle, config):
 def test_oracle_images_and_logits(networks, oracle):
     tolerance = TOLERANCES[networks.G.dtype]["value"]
     assert_matches(networks.G.synthesize(oracle["out.ws"]), oracle["out.img"], tolerance)
-    assert_matches(
-        networks.G.synthesize(oracle["in.ws_mixed"], "none"), oracle["out.img_mixed_nonoise"], tolerance
-    )
-    both = networks.D(
-        torch.cat([oracle["out.img"], oracle["in.real"]]), oracle["in.c"].repeat(2, 1), batches=2
-    )
+    assert_matches(networks.G.synthesize(oracle["in.ws_mixed"], "none"), oracle["out.img_mixed_nonoise"], tolerance)
+    both = networks.D(torch.cat([oracle["out.img"], oracle["in.real"]]), oracle["in.c"].repeat(2, 1), batches=2)
     assert_matches(both.chunk(2)[0], oracle["out.logits_fake"], tolerance)
     assert_matches(both.chunk(2)[1], oracle["out.logits_real"], tolerance)
 

@@ -62,9 +62,7 @@ def test_a_resumed_run_ends_with_the_same_weights(how, gallery, monkeypatch):
 def test_other_settings_start_afresh_and_lose_no_checkpoint(gallery):
     first = train(gallery, "m").card.fingerprint
     assert train(gallery, "m", seed=1).card.fingerprint != first
-    assert (
-        train(gallery, "m", kimg=0.02).card.fingerprint == train(gallery, "new", kimg=0.02).card.fingerprint
-    )
+    assert train(gallery, "m", kimg=0.02).card.fingerprint == train(gallery, "new", kimg=0.02).card.fingerprint
     assert len(list(Path(".impasto/checkpoints").glob("m-*/step-*"))) == 3
 
 
@@ -102,9 +100,7 @@ def test_regularisers_are_lazy_and_the_average_trails_the_generator(gallery):
     assert rates == pytest.approx([0.001 * 4 / 5, 0.001 * 16 / 17])
     before = state.average.constant.clone()
     run_step(recipe, batches.at(20), 20)
-    torch.testing.assert_close(
-        state.average.constant, (before + state.generator.constant) / 2, atol=1e-6, rtol=0
-    )
+    torch.testing.assert_close(state.average.constant, (before + state.generator.constant) / 2, atol=1e-6, rtol=0)
 
 
 def test_losses_on_the_kernels_follow_those_on_the_twins(gallery, kernel_mode):
@@ -113,9 +109,7 @@ def test_losses_on_the_kernels_follow_those_on_the_twins(gallery, kernel_mode):
         settings = tiny_settings(ada={"p": 0.5}, learning_rate=0.001)
         recipe = StyleGanAda(settings, gallery.schema, 32, CPU, torch.float32).recipe()
         batches = Batches(gallery, gallery.schema, settings, CPU)
-        return [
-            float(value) for step in range(5) for value in run_step(recipe, batches.at(step), step).values()
-        ]
+        return [float(value) for step in range(5) for value in run_step(recipe, batches.at(step), step).values()]
 
     assert losses("require") == pytest.approx(losses("off"), rel=0.01, abs=1e-4)
 

@@ -16,9 +16,7 @@ from impasto_training.settings import TrainSettings
 class Batches:
     """Real pictures in a new order each epoch, and conditions masked alike for real and generated ones."""
 
-    def __init__(
-        self, dataset: Dataset, schema: Schema, settings: TrainSettings, device: torch.device
-    ) -> None:
+    def __init__(self, dataset: Dataset, schema: Schema, settings: TrainSettings, device: torch.device) -> None:
         self.dataset, self.settings, self.device = dataset, settings, device
         self.table = ConditionTable(dataset, schema)
         self._epoch, self._order = -1, np.empty(0, np.int64)
@@ -26,9 +24,7 @@ class Batches:
     def items(self, step: int) -> Indices:
         batch = self.settings.batch
         epochs, positions = np.divmod(np.arange(step * batch, (step + 1) * batch), len(self.dataset))
-        return np.concatenate(
-            [self._shuffled(epoch)[positions[epochs == epoch]] for epoch in np.unique(epochs)]
-        )
+        return np.concatenate([self._shuffled(epoch)[positions[epochs == epoch]] for epoch in np.unique(epochs)])
 
     def _shuffled(self, epoch: int) -> Indices:
         if epoch != self._epoch:

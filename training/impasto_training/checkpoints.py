@@ -44,22 +44,14 @@ def load_checkpoint(path: Path, recipe: Recipe) -> dict[str, Any]:
             header = file.metadata()
         tensors = load_file(path)
     except SafetensorError as error:
-        raise ImpastoError(
-            f"The checkpoint {path} is damaged ({error}). Delete it to train without it."
-        ) from None
+        raise ImpastoError(f"The checkpoint {path} is damaged ({error}). Delete it to train without it.") from None
     if header["version"] != str(VERSION):
-        raise ImpastoError(
-            f"{path} has checkpoint format {header['version']}, not {VERSION}. Upgrade Impasto."
-        )
+        raise ImpastoError(f"{path} has checkpoint format {header['version']}, not {VERSION}. Upgrade Impasto.")
     recipe.state.load_state_dict({name: tensors.pop(f"state/{name}") for name in recipe.state.state_dict()})
     for full_name, saved in tensors.items():
         _, name, key = full_name.split("/")
         parameter = recipe.state.get_parameter(name)
         # Fused Adam reads a moment in its parameter's memory order.
-        moment = (
-            saved.to(parameter.device, copy=True)
-            if key == "step"
-            else torch.empty_like(parameter).copy_(saved)
-        )
+        moment = saved.to(parameter.device, copy=True) if key == "step" else torch.empty_like(parameter).copy_(saved)
         recipe.optimizers[name.partition(".")[0]].state[parameter][key] = moment
     return json.loads(header["notes"])

@@ -16,9 +16,7 @@ def choose_device(name: str | None = None) -> torch.device:
     try:
         device = torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise ImpastoError(
-            f"The device '{name}' cannot be used: {str(error)[:120]}. Try cpu or cuda."
-        ) from None
+        raise ImpastoError(f"The device '{name}' cannot be used: {str(error)[:120]}. Try cpu or cuda.") from None
     return device
 
 

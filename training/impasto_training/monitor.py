@@ -49,12 +49,8 @@ class Monitor:
         means = {name: float(f"{torch.stack(values).mean():.5g}") for name, values in self._pending.items()}
         self._pending.clear()
         if not all(map(math.isfinite, means.values())):
-            raise ImpastoError(
-                f"Training diverged by {seen / 1000:g} kimg: {means}. Lower train.learning_rate."
-            )
-        self.rows.append(
-            {"kimg": 0.0, **(self.rows[-1] if self.rows else {}), **means} | {"kimg": seen / 1000}
-        )
+            raise ImpastoError(f"Training diverged by {seen / 1000:g} kimg: {means}. Lower train.learning_rate.")
+        self.rows.append({"kimg": 0.0, **(self.rows[-1] if self.rows else {}), **means} | {"kimg": seen / 1000})
         self._write_curves()
         return self.rows[-1]
 

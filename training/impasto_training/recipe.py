@@ -65,11 +65,10 @@ class StyleGanAda(nn.Module):
         self.ada = Ada(settings.ada)
         self.register_buffer("path_length", torch.zeros([], device=device))
         # Both defaults are StyleGAN2-ADA's rules of thumb for a new dataset.
-        self.gamma = (
-            0.0002 * resolution**2 / settings.batch if settings.r1_gamma is None else settings.r1_gamma
-        )
+        self.gamma = 0.0002 * resolution**2 / settings.batch if settings.r1_gamma is None else settings.r1_gamma
         self.ema_kimg = settings.batch * 10 / 32 if settings.ema_kimg is None else settings.ema_kimg
-        self._averaged = (list(self.average.parameters()), list(self.generator.parameters()))
+        self._averaged: list[Tensor] = list(self.average.parameters())
+        self._trained: list[Tensor] = list(self.generator.parameters())
 
     def recipe(self) -> Recipe:
         path_length = [Phase("generator", self.path_length_loss, PATH_LENGTH_INTERVAL)]
@@ -93,9 +92,7 @@ class StyleGanAda(nn.Module):
         """Generated images with their c and w. Style mixing gives the later layers another z."""
         generator, c = self.generator, batch.fresh_conditions(count)
         if batch.rng.random() < self.settings.style_mixing:
-            first, second = generator.map(
-                generator.prior.sample(2 * count, batch.torch_rng), c.repeat(2, 1)
-            ).chunk(2)
+            first, second = generator.map(generator.prior.sample(2 * count, batch.torch_rng), c.repeat(2, 1)).chunk(2)
             cutoff = int(batch.rng.integers(1, generator.layers))
             w = torch.cat([first[:, :cutoff], second[:, cutoff:]], dim=1)
         else:
@@ -134,6 +131,6 @@ class StyleGanAda(nn.Module):
         """Move the average generator, whose half-life ramps up with the run, and steer ADA."""
         batch = self.settings.batch
         half_life = max(min(self.ema_kimg * 1000, step * batch * EMA_RAMP), 1e-8)
-        torch._foreach_lerp_(*self._averaged, 1 - 0.5 ** (batch / half_life))
+        torch._foreach_lerp_(self._averaged, self._trained, 1 - 0.5 ** (batch / half_life))
         self.ada.observe(numbers["real_sign"], step, batch)
         return {"ada_p": self.ada.p.clone()}

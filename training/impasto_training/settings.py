@@ -16,14 +16,14 @@ CHANNELS = {32: (512, 64), 64: (1024, 128), 128: (8192, 256), 256: (16384, 512)}
 class NetworkSettings(Settings):
     """StyleGAN2's sizes. A block at resolution r has min(channel_base / r, channel_max) channels."""
 
-    z_dim: int = Field(128, ge=1)
-    w_dim: int = Field(128, ge=1)
-    mapping_layers: int = Field(2, ge=1)
-    projection_layers: int = Field(8, ge=0)
-    channel_base: int | None = Field(None, ge=1)
-    channel_max: int | None = Field(None, ge=1)
-    clamp: float | None = Field(None, gt=0)
-    deviation_group: int = Field(4, ge=1)
+    z_dim: int = Field(default=128, ge=1)
+    w_dim: int = Field(default=128, ge=1)
+    mapping_layers: int = Field(default=2, ge=1)
+    projection_layers: int = Field(default=8, ge=0)
+    channel_base: int | None = Field(default=None, ge=1)
+    channel_max: int | None = Field(default=None, ge=1)
+    clamp: float | None = Field(default=None, gt=0)
+    deviation_group: int = Field(default=4, ge=1)
 
     def sized(self, resolution: int) -> "NetworkSettings":
         """With the channel counts filled in, so that a stored model does not depend on defaults."""
@@ -43,31 +43,31 @@ class NetworkSettings(Settings):
 class MaskingSettings(Settings):
     """Each sample has k fields chosen (null: all), each of which becomes a wildcard with probability p."""
 
-    k: int | None = Field(None, ge=1)
-    p: float = Field(0.25, ge=0, lt=1)
+    k: int | None = Field(default=None, ge=1)
+    p: float = Field(default=0.25, ge=0, lt=1)
 
 
 class AdaSettings(Settings):
     """p starts at `p` and can move from 0 to 1 in `speed_kimg`; a null target keeps it fixed."""
 
     augment: tuple[Augmentation, ...] = ("blit", "geometry", "colour")
-    target: float | None = Field(0.6, gt=0, lt=1)
-    p: float = Field(0.0, ge=0, le=1)
-    speed_kimg: float = Field(500, gt=0)
+    target: float | None = Field(default=0.6, gt=0, lt=1)
+    p: float = Field(default=0.0, ge=0, le=1)
+    speed_kimg: float = Field(default=500, gt=0)
 
 
 class TrainSettings(Settings):
     """The `train` section of params.yaml, with one model's overrides applied."""
 
     conditions: tuple[str, ...] | None = None
-    kimg: float = Field(100, ge=0)
-    seed: int = Field(0, ge=0, lt=2**32)
-    batch: int = Field(32, ge=1)
-    learning_rate: float = Field(0.0025, gt=0)
-    r1_gamma: float | None = Field(None, ge=0)
-    path_length_weight: float = Field(2.0, ge=0)
-    style_mixing: float = Field(0.9, ge=0, le=1)
-    ema_kimg: float | None = Field(None, ge=0)
+    kimg: float = Field(default=100, ge=0)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    batch: int = Field(default=32, ge=1)
+    learning_rate: float = Field(default=0.0025, gt=0)
+    r1_gamma: float | None = Field(default=None, ge=0)
+    path_length_weight: float = Field(default=2.0, ge=0)
+    style_mixing: float = Field(default=0.9, ge=0, le=1)
+    ema_kimg: float | None = Field(default=None, ge=0)
     mirror: bool = False
     texts: Literal["one", "subset"] = "subset"
     precision: Precision = "auto"

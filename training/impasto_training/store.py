@@ -74,9 +74,7 @@ class StoredModel:
         return drawn
 
 
-def save_model(
-    folder: Path, generator: StyleGan, settings: TrainSettings, dataset: Dataset, seen: int
-) -> None:
+def save_model(folder: Path, generator: StyleGan, settings: TrainSettings, dataset: Dataset, seen: int) -> None:
     table = ConditionTable(dataset, generator.schema)
     tags, arrays = {}, {}
     for field in generator.schema.fields:

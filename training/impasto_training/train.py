@@ -58,12 +58,12 @@ def train(
     with exclusive("checkpoints", _run_key(settings, dataset, out, match_code)) as state:
         saved = checkpoint_steps(state)
         start = max((step for step in saved if step <= steps), default=0)
-        notes = load_checkpoint(saved[start], recipe) if start else {"curves": [], "finished": False}
+        notes = load_checkpoint(saved[start], recipe) if start else {}
         if start:
             log.info(f"Resuming at {start * settings.batch / 1000:g} kimg from {saved[start]}.")
-        monitor = Monitor(state, reports, batches, notes["curves"])
+        monitor = Monitor(state, reports, batches, notes.get("curves", []))
         monitor.publish(start * settings.batch)
-        _run(recipe, batches, monitor, range(start, steps), None if notes["finished"] else saved.get(start))
+        _run(recipe, batches, monitor, range(start, steps), None if notes.get("finished") else saved.get(start))
     save_model(out, recipe.product, settings, dataset, steps * settings.batch)
 
 
@@ -91,9 +91,7 @@ def _run(recipe: Recipe, batches: Batches, monitor: Monitor, steps: range, previ
             done, finished, stopping = step + 1, step + 1 == steps.stop, stop.is_set()
             saving = finished or stopping or time.monotonic() - saved_at > CHECKPOINT_SECONDS
             if saving or done % row_steps == 0:
-                progress.set_postfix(
-                    ada_p=f"{monitor.add_row(done * batch).get('ada_p', 0):.3f}", refresh=False
-                )
+                progress.set_postfix(ada_p=f"{monitor.add_row(done * batch).get('ada_p', 0):.3f}", refresh=False)
             if saving:
                 notes = {"curves": monitor.rows, "finished": finished}
                 newest = save_checkpoint(monitor.state, done, recipe, notes)

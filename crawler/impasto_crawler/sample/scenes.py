@@ -58,9 +58,7 @@ class Scene:
 
     def wave(self, colour: str, level: float, height: float, cycles: float) -> None:
         phase = self.near(0, 1.2)
-        crest = [
-            (i / 20 - 0.1, level + height * math.sin(phase + cycles * math.tau * i / 20)) for i in range(25)
-        ]
+        crest = [(i / 20 - 0.1, level + height * math.sin(phase + cycles * math.tau * i / 20)) for i in range(25)]
         self.shape(colour, [*crest, (1.1, 1.1), (-0.1, 1.1)])
 
 
@@ -161,9 +159,7 @@ BEHIND, IN_FRONT = {"sun": sun, "moon": moon, "clouds": clouds}, {"tree": tree, 
 
 def draw_scene(painting: Painting, outlined: bool) -> Image.Image:
     scene = Scene(painting, outlined)
-    behind, in_front = (
-        [draw for tag, draw in things.items() if tag in painting.tags] for things in (BEHIND, IN_FRONT)
-    )
+    behind, in_front = ([draw for tag, draw in things.items() if tag in painting.tags] for things in (BEHIND, IN_FRONT))
     for draw in (*behind, GENRES[painting.genre], *in_front):
         draw(scene)
     return scene.image

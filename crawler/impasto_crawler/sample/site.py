@@ -83,9 +83,7 @@ def serve(paintings: list[Painting]) -> Iterator[str]:
             return 200, {"Content-Type": "text/plain"}, b"User-agent: *\nAllow: /\n"
         if p := pages.get(path):
             title = f"Synthetic {p.genre} no. {p.number}"
-            return page(
-                _image_path(p), title=title, painter=p.painter, style=p.style, genre=p.genre, tags=p.tags
-            )
+            return page(_image_path(p), title=title, painter=p.painter, style=p.style, genre=p.genre, tags=p.tags)
         if p := images.get(path.partition("!")[0]):
             file = io.BytesIO()
             paint(p).save(file, "PNG")

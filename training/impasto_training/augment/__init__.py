@@ -14,13 +14,7 @@ INTERVAL = 4
 
 def apply(images: Tensor, inverse: Array, colour: Array) -> Tensor:
     """Transform images [N, 3, H, H] by geometry [N, 3, 3] and then by colour [N, 3, 4]."""
-    # The wavelet filters reconstruct perfectly, so a picture that does not move can skip them.
-    moved = np.flatnonzero((inverse != np.eye(3)).any(axis=(1, 2)))
-    if len(moved) == len(images):
-        images = warp(images, inverse)
-    elif len(moved):
-        index = torch.from_numpy(moved).to(images.device)
-        images = images.index_copy(0, index, warp(images.index_select(0, index), inverse[moved]))
+    images = warp(images, inverse)
     if np.allclose(colour, np.eye(3, 4), rtol=0, atol=1e-12):
         return images
     matrix = torch.from_numpy(colour).to(images.device, images.dtype)

@@ -22,12 +22,29 @@ UP = Resample.of(SYM6, (6, 5, 6, 5), up=2, gain=4)
 DOWN = Resample.of(SYM6[::-1], (5 - 2 * BORDER,) * 4, down=2)
 # Up to this size, dense matrix products beat 12-tap filters on three channels.
 MATRIX_SIZE = 128
+CPU_CHUNK_PIXELS = 4 * 64 * 64
 
 
 def warp(images: Tensor, inverse: Array) -> Tensor:
     """Transform square images [N, C, H, H] by `inverse` [N, 3, 3], as `inverse_geometry` returns it."""
+    # The wavelet filters reconstruct perfectly, so a picture that does not move can skip them.
+    moved = np.flatnonzero((inverse != np.eye(3)).any(axis=(1, 2)))
+    if not len(moved):
+        return images
+    # Work grows with the square of the margin, so pictures that need a similar one go together.
+    margins = _margins(inverse, images.shape[2])
+    moved = moved[np.argsort(margins[moved], kind="stable")]
+    count = max(1, CPU_CHUNK_PIXELS // images.shape[2] ** 2) if images.is_cpu else len(moved)
+    index = torch.from_numpy(moved).to(images.device)
+    chunks = zip(
+        images.index_select(0, index).split(count), np.split(moved, range(count, len(moved), count)), strict=True
+    )
+    warped = [_warp(chunk, inverse[rows], int(margins[rows].max())) for chunk, rows in chunks]
+    return images.index_copy(0, index, torch.cat(warped))
+
+
+def _warp(images: Tensor, inverse: Array, margin: int) -> Tensor:
     size = images.shape[2]
-    margin = _margin(inverse, size)
     if size <= MATRIX_SIZE:
         up, down = _matrices(size, images.dtype, images.device)
         unused = 2 * (size - 1 - margin)
@@ -39,26 +56,23 @@ def warp(images: Tensor, inverse: Array) -> Tensor:
     return _both_sides(down, sampled) if size <= MATRIX_SIZE else DOWN(sampled)
 
 
-def _margin(inverse: Array, size: int) -> int:
-    """How far outside the picture any sample and its filters reach; it is reflected once at most."""
+def _margins(inverse: Array, size: int) -> Array:
+    """How far outside the picture each sample and its filters reach; it is reflected once at most."""
     half = (size - 1) / 2
     reach = np.abs(inverse[:, :2, :2]).sum(axis=2) * (half + BORDER + 1) + np.abs(inverse[:, :2, 2])
-    return int(np.clip(np.ceil(reach.max() - half) + BORDER + 1, 0, size - 1))
+    return np.clip(np.ceil(reach.max(axis=1) - half) + BORDER + 1, 0, size - 1)
 
 
 def _both_sides(matrix: Tensor, images: Tensor) -> Tensor:
-    return torch.bmm(
-        matrix.expand(len(images) * images.shape[1], -1, -1), (images @ matrix.t()).flatten(0, 1)
-    ).unflatten(0, images.shape[:2])
+    rows = (images @ matrix.t()).flatten(0, 1)
+    return torch.bmm(matrix.expand(len(rows), -1, -1), rows).unflatten(0, images.shape[:2])
 
 
 @lru_cache
 @torch.inference_mode(False)
 def _matrices(size: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
     """The vertical passes applied to identity matrices: reflection with upsampling, and downsampling."""
-    reflected = F.pad(
-        torch.eye(size, dtype=torch.float64)[None, None], (0, 0, size - 1, size - 1), mode="reflect"
-    )
+    reflected = F.pad(torch.eye(size, dtype=torch.float64)[None, None], (0, 0, size - 1, size - 1), mode="reflect")
     identity = torch.eye(2 * (size + 2 * BORDER), dtype=torch.float64)[None, None]
     up, down = twins.fir(reflected, *UP.passes[0]), twins.fir(identity, *DOWN.passes[0])
     return up[0, 0].to(device, dtype), down[0, 0].to(device, dtype)

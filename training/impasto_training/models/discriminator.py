@@ -40,9 +40,7 @@ class Block(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, clamp: float | None) -> None:
         super().__init__()
-        self.convs = nn.Sequential(
-            Conv(inputs, inputs, 3, clamp), Conv(inputs, outputs, 3, clamp, True, HALF)
-        )
+        self.convs = nn.Sequential(Conv(inputs, inputs, 3, clamp), Conv(inputs, outputs, 3, clamp, True, HALF))
         self.skip = conv_weight(inputs, outputs, 1)
         self.skip_gain = HALF / math.sqrt(inputs)
 
@@ -70,9 +68,7 @@ class Discriminator(nn.Module):
         last, clamp = channels[4], settings.clamp
         self.dtype, self.group = torch.float32, settings.deviation_group
         self.from_rgb = Conv(3, channels[resolution], 1, clamp)
-        self.blocks = nn.Sequential(
-            *(Block(channels[s], channels[s // 2], clamp) for s in list(channels)[:0:-1])
-        )
+        self.blocks = nn.Sequential(*(Block(channels[s], channels[s // 2], clamp) for s in list(channels)[:0:-1]))
         self.conv = Conv(last + 1, last, 3, clamp)
         self.dense = Dense(last * 16, last, activate=True)
         self.out = Dense(last, last if c_dim else 1)

@@ -24,9 +24,7 @@ def unit_variance(x: Tensor) -> Tensor:
 class Dense(nn.Module):
     """A linear layer with equalised learning rate: weights are scaled when used, not when drawn."""
 
-    def __init__(
-        self, inputs: int, outputs: int, activate: bool = False, bias: float = 0, rate: float = 1
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, activate: bool = False, bias: float = 0, rate: float = 1) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.randn(outputs, inputs) / rate)
         self.bias = nn.Parameter(torch.full([outputs], float(bias)))
@@ -47,9 +45,7 @@ class Mapping(nn.Module):
         super().__init__()
         self.embed = Dense(c_dim, width) if c_dim else None
         inputs = z_dim + (width if c_dim else 0)
-        self.layers = nn.Sequential(
-            *(Dense(width if i else inputs, width, True, rate=0.01) for i in range(depth))
-        )
+        self.layers = nn.Sequential(*(Dense(width if i else inputs, width, True, rate=0.01) for i in range(depth)))
 
     def forward(self, z: Tensor | None, c: Tensor) -> Tensor:
         parts = ([] if z is None else [z]) + ([] if self.embed is None else [self.embed(c)])

@@ -39,10 +39,9 @@ class StyledConv(nn.Module):
             x = SMOOTH(conv2d(x, weight, stride=2, transposed=True))
         else:
             x = conv2d(x, self.weight.to(x.dtype), padding=1)
+        field = self.noise if noise == "const" else None
         if isinstance(noise, torch.Generator):
             field = torch.randn(x.shape[0], 1, *x.shape[2:], generator=noise, device=x.device)
-        else:
-            field = self.noise if noise == "const" else None
         return bias_act(
             x, self.bias, scale=demodulation, noise=field, strength=self.strength,
             slope=SLOPE, gain=GAIN, clamp=self.clamp,
@@ -89,9 +88,7 @@ class StyleGan(nn.Module):
         self.layers = 2 * len(channels)
         self.mapping = Mapping(settings.z_dim, schema.width, settings.w_dim, settings.mapping_layers)
         self.constant = nn.Parameter(torch.randn(channels[4], 4, 4))
-        self.blocks = nn.ModuleList(
-            Block(channels.get(size // 2), n, size, settings) for size, n in channels.items()
-        )
+        self.blocks = nn.ModuleList(Block(channels.get(size // 2), n, size, settings) for size, n in channels.items())
 
     @property
     def device(self) -> torch.device:

@@ -33,9 +33,7 @@ def kernels_usable(device: torch.device) -> bool:
         parity.check(device)
     except (RuntimeError, OSError) as error:
         if mode == "require":
-            raise ImpastoError(
-                f"IMPASTO_KERNELS is require, but the kernels for {device} fail: {error}"
-            ) from None
+            raise ImpastoError(f"IMPASTO_KERNELS is require, but the kernels for {device} fail: {error}") from None
         log.warning(f"Using slower, plain PyTorch in place of the kernels for {device}: {error}")
         return False
     return True

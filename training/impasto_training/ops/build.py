@@ -60,9 +60,7 @@ def _build(source: Path, compiler: list[str], flags: list[str]) -> Path:
     command = [*compiler, "-O3", "-std=c++17", "-shared", *flags]
     version = _run([*compiler, "--version"])
     key = digest(command, version, platform.machine(), content_digest(SOURCES), content_digest(source))
-    cache = Path(
-        os.environ.get("IMPASTO_KERNEL_CACHE") or platformdirs.user_cache_path("impasto") / "kernels"
-    )
+    cache = Path(os.environ.get("IMPASTO_KERNEL_CACHE") or platformdirs.user_cache_path("impasto") / "kernels")
     library = cache.absolute() / f"{source.stem}-{key}.so"
     if not library.exists():
         # Each process builds in a folder of its own, so a killed build leaves no lock behind.
@@ -76,9 +74,7 @@ def _build(source: Path, compiler: list[str], flags: list[str]) -> Path:
 
 
 def _run(command: list[str]) -> str:
-    result = subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
-    )
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
     if result.returncode:
         raise KernelError(f"`{shlex.join(command)}` failed:\n{result.stdout[-2000:]}")
     return result.stdout

@@ -26,9 +26,7 @@ class BiasAct(torch.autograd.Function):
         x, scale, noise, strength, _, slope, gain, clamp = inputs
         ctx.activation = (slope, gain, clamp)
         is_linear = slope == 1 and clamp == math.inf
-        ctx.save_for_backward(
-            None if is_linear else output, None if scale is None else x, scale, noise, strength
-        )
+        ctx.save_for_backward(None if is_linear else output, None if scale is None else x, scale, noise, strength)
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Gradients:
@@ -36,9 +34,7 @@ class BiasAct(torch.autograd.Function):
         # The slope is constant around y, so nothing flows into y.
         y = None if y is None else y.detach()
         dx, dscale, dbias, dstrength = bias_act_backward(grads[0], y, x, scale, noise, *ctx.activation)
-        dnoise = (
-            strength * _per_pixel(grads[0], y, noise, ctx.activation) if ctx.needs_input_grad[2] else None
-        )
+        dnoise = strength * _per_pixel(grads[0], y, noise, ctx.activation) if ctx.needs_input_grad[2] else None
         return _wanted(ctx, dx, dscale, dnoise, None if noise is None else dstrength, dbias)
 
 

@@ -57,9 +57,7 @@ def _dense(tensor: Tensor, layout: torch.memory_format) -> Tensor:
     return tensor.clone(memory_format=layout) if tensor.data_ptr() % 16 else tensor
 
 
-def _operand(
-    tensor: Tensor | None, like: Tensor, *shapes: Sequence[int], image: bool = False
-) -> Tensor | None:
+def _operand(tensor: Tensor | None, like: Tensor, *shapes: Sequence[int], image: bool = False) -> Tensor | None:
     """Kernels trust their pointers, so shapes, types and devices are settled here."""
     if tensor is None:
         return None
@@ -125,9 +123,7 @@ def bias_act_backward(
     strips = -(-h * w // strip)
     dx, sums = torch.empty_like(dy, memory_format=NHWC), dy.new_empty((n, strips, 3, c), dtype=torch.float32)
     sizes = (n, strips, 1, c, slope, gain, _as_stored(clamp, dy.dtype), _noise_stride(noise), h * w, strip)
-    _launch(
-        "bias_act_backward", BIAS_ACT_BACKWARD.pack(*sizes, *_pointers(dy, y, x, scale, noise, dx, sums)), dy
-    )
+    _launch("bias_act_backward", BIAS_ACT_BACKWARD.pack(*sizes, *_pointers(dy, y, x, scale, noise, dx, sums)), dy)
     by_x, plain, by_noise = sums.unbind(2)
     return dx, by_x.sum(1), plain.sum((0, 1)), by_noise.sum()
 

@@ -60,6 +60,4 @@ def check(device: torch.device) -> None:
                     results = derivatives(getattr(kernels, name), (x.to(device, dtype), *moved))
                     errors = list(map(relative_error, results, expected))
                     if not all(error <= TOLERANCES[dtype] for error in errors):
-                        raise KernelError(
-                            f"{name} on {channels} channels of {dtype} is off its twin by {errors}"
-                        )
+                        raise KernelError(f"{name} on {channels} channels of {dtype} is off its twin by {errors}")
