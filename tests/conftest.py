@@ -44,7 +44,7 @@ def model_folder(gallery, tmp_path_factory):
     from makers import tiny_settings
 
     with chdir(folder := tmp_path_factory.mktemp("model")):
-        settings = tiny_settings(kimg=2.4, batch=8, path_length_weight=0)
+        settings = tiny_settings(kimg=3.2, batch=8, path_length_weight=0, learning_rate=0.008, r1_gamma=1)
         train(settings, gallery, folder / "model", folder / "reports", torch.device("cpu"))
     return folder / "model"
 

@@ -11,7 +11,7 @@ from impasto_dataset.build import build
 from impasto_dataset.settings import DatasetSettings
 from impasto_training.settings import TrainSettings
 
-TINY_NETWORK = {"z_dim": 8, "w_dim": 16, "projection_layers": 1, "channel_base": 128, "channel_max": 16}
+TINY_NETWORK = {"z_dim": 8, "w_dim": 16, "projection_layers": 0, "channel_base": 128, "channel_max": 16}
 
 
 def noise(seed, size=32):

@@ -5,10 +5,9 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import PurePosixPath
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
-from impasto_crawler.pages import Page
+from impasto_crawler.pages import Page, file_name
 
 COPY_NUMBER = re.compile(r"\((\d+)\)$")
 
@@ -43,18 +42,13 @@ class Work:
 
     def is_shown_on(self, page: Page, path: str) -> bool:
         """An image file of this name proves it. Files get renamed, so the page's address can do too."""
-        files = {_file_name(url) for url in (page.image_url, page.original_image_url, *page.scans) if url}
+        files = {file_name(url) for url in (page.image_url, page.original_image_url, *page.scans) if url}
         slug = unquote(path.rpartition("/")[2])
         if self.file.lower() in files:
             return True
         if files & {rival.lower() for rival in self.rivals}:
             return False
         return slug == self.file or (slug == self.slug and not self.rivals)
-
-
-def _file_name(url: str) -> str:
-    """`a(1)` of `…/a(1).jpg!Large.jpg`."""
-    return PurePosixPath(unquote(urlsplit(url).path).partition("!")[0]).stem.lower()
 
 
 def works(names: Iterable[str]) -> list[Work]:

@@ -23,7 +23,8 @@ from impasto_crawler.settings import CrawlSettings
 from impasto_crawler.spider import WikiArtSpider
 from impasto_dataset.artemis import read_artemis
 from impasto_dataset.errors import ImpastoError
-from impasto_dataset.files import CRAWL, digest, link_or_copy
+from impasto_dataset.files import digest, link_or_copy
+from impasto_dataset.folders import CRAWL
 from impasto_dataset.state import exclusive
 
 TEXTS = ("painting", "title", "painter", "image_url", "original_image_url", "page_path", "image_file")
@@ -49,14 +50,14 @@ def crawl_wikiart(settings: CrawlSettings, out: Path) -> Tally:
     if settings.artemis is None:
         raise ImpastoError("Give the ArtEmis table with --artemis, or as crawl.artemis in params.yaml.")
     site = settings.base_url.rstrip("/")
-    with exclusive("crawls", f"{out.absolute().name}-{digest(site)}") as state:
+    with CRAWL.claim(out), exclusive("crawls", f"{out.absolute().name}-{digest(site)}") as state:
         return _crawl(settings, settings.artemis, Journal(state), out, site)
 
 
 def crawl_sample(settings: CrawlSettings, out: Path) -> Tally:
     """Serve the synthetic gallery on loopback, and crawl it as if it were WikiArt."""
     paintings = catalogue(settings.paintings, settings.seed)
-    with tempfile.TemporaryDirectory() as scratch, serve(paintings) as base_url:
+    with CRAWL.claim(out), tempfile.TemporaryDirectory() as scratch, serve(paintings) as base_url:
         table = Path(scratch, "artemis.csv")
         write_annotations(paintings, table)
         return _crawl(settings.model_copy(update={"base_url": base_url}), table, Journal(Path(scratch)), out, None)
@@ -64,13 +65,14 @@ def crawl_sample(settings: CrawlSettings, out: Path) -> Tally:
 
 def _crawl(settings: CrawlSettings, table: Path, journal: Journal, out: Path, site: str | None) -> Tally:
     """`site` is None for the synthetic gallery."""
-    CRAWL.check_writable(out)
     wanted = works(filter(None, read_artemis(table).strings("painting")))
     if not wanted:
         raise ImpastoError(f"{table} names no paintings.")
     if site and CRAWL.holds(out) and CRAWL.read_header(out)["site"] == site:
         _adopt(out, wanted, journal)
     todo = [work for work in wanted if (known := journal.get(work, settings.images)).missing and not known.final]
+    # Paintings that failed before go last, so that a run of them cannot stop every crawl at the same place.
+    todo.sort(key=lambda work: "not tried" not in str(journal.get(work, settings.images).missing))
     gave_up = _run_spider(todo, journal, settings, len(wanted)) if todo else None
     outcomes = [journal.get(work, settings.images) for work in wanted]
     reasons = Counter(outcome.missing for outcome in outcomes if outcome.missing)

@@ -2,7 +2,9 @@
 
 import json
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from parsel import Selector
 
@@ -50,6 +52,20 @@ def parse_page(html: str) -> Page | None:
         original_image_url=record.get("image"),
         scans=[scan["image"] for scan in record.get("images") or []],
     )
+
+
+def parse_list(body: bytes) -> dict[str, str]:
+    """One page of a painter's list of works, as image file name to page address."""
+    try:
+        works = json.loads(body)["Paintings"] or []
+        return {file_name(w["image"]): w["paintingUrl"] for w in works if w["paintingUrl"].startswith("/en/")}
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return {}
+
+
+def file_name(url: str) -> str:
+    """`a(1)` of `…/a(1).jpg!Large.jpg`."""
+    return PurePosixPath(unquote(urlsplit(url).path).partition("!")[0]).stem.lower()
 
 
 def _texts(elements: Any) -> list[str]:

@@ -2,8 +2,11 @@
 
 import asyncio
 import io
+import math
+import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 from urllib.parse import urljoin
 
@@ -14,7 +17,7 @@ from scrapy.http import Response, TextResponse
 
 from impasto_crawler.addresses import Work
 from impasto_crawler.journal import Journal, Outcome
-from impasto_crawler.pages import Page, parse_page
+from impasto_crawler.pages import Page, parse_list, parse_page
 from impasto_crawler.politeness import allowed_domains
 from impasto_crawler.settings import CrawlSettings
 from impasto_dataset.files import staged
@@ -23,6 +26,7 @@ from impasto_dataset.images import FORMATS
 WORKERS = 8
 MAX_FAILURES_IN_A_ROW = 30
 MAX_WAIT_SECONDS = 900
+MAX_LIST_PAGES = 200
 PLACEHOLDER = "/content/images/frame-"
 BLOCKED = "the image is blocked in this country"
 
@@ -45,6 +49,8 @@ class WikiArtSpider(Spider):
         self.allowed_domains = allowed_domains(options.base_url)
         self.gave_up: str | None = None
         self.crash: Exception | None = None
+        self._lists: dict[str, dict[str, str]] = {}
+        self._list_turn = asyncio.Lock()
         self._failures, self._quiet_until = 0, 0.0
 
     async def start(self) -> AsyncIterator[Any]:
@@ -62,8 +68,10 @@ class WikiArtSpider(Spider):
                 self.crash = error
                 return
             self.on_done()
-            self._failures = self._failures + 1 if outcome.missing and not outcome.final else 0
-            if self._failures >= MAX_FAILURES_IN_A_ROW:
+            # Removed pages may redirect, and come in long runs; those do not mean that the site refuses us.
+            is_refusal = outcome.missing and not outcome.final and "redirected" not in outcome.missing
+            self._failures = self._failures + 1 if is_refusal else 0
+            if self._failures >= MAX_FAILURES_IN_A_ROW and not self.gave_up:
                 self.gave_up = f"{MAX_FAILURES_IN_A_ROW} paintings in a row failed ({outcome.missing})"
 
     async def _crawl(self, work: Work) -> Outcome:
@@ -85,22 +93,49 @@ class WikiArtSpider(Spider):
         if not work.is_usable:
             raise Missing("the name is not of the form artist_work", final=True)
         problems = []
-        for path in work.paths():
+        async for path in self._candidates(work):
             try:
                 response = await self._get(self.options.base_url.rstrip("/") + path, "page")
-                page = parse_page(response.text) if isinstance(response, TextResponse) else None
-                if page is None and "redirect_urls" in response.meta:
-                    raise Missing("page: redirected to one without a painting", final=True)
-                if page is None:
-                    raise Missing("page: it shows no painting", final=False)
-                if work.is_shown_on(page, path):
-                    return page, path
-                raise Missing("page: it shows another painting of that name", final=True)
             except Missing as problem:
                 if not problem.final:
                     raise
                 problems.append(problem)
-        raise problems[0]
+                continue
+            page = parse_page(response.text) if isinstance(response, TextResponse) else None
+            if page and work.is_shown_on(page, path):
+                return page, path
+            if page:
+                problems.append(Missing("page: it shows another painting of that name", final=True))
+            else:
+                cause = "redirected to one without a" if "redirect_urls" in response.meta else "it shows no"
+                problems.append(Missing(f"page: {cause} painting", final=False))
+        raise min(problems, key=lambda problem: problem.final)
+
+    async def _candidates(self, work: Work) -> AsyncIterator[str]:
+        """Addresses made from the name, then any that the painter's list gives for an image of that name."""
+        for path in work.paths():
+            yield path
+        async with self._list_turn:
+            if work.artist not in self._lists:
+                self._lists[work.artist] = await self._painters_list(work.artist)
+        if (listed := self._lists[work.artist].get(work.file.lower())) and listed not in work.paths():
+            yield listed
+
+    async def _painters_list(self, artist: str) -> dict[str, str]:
+        """Image file name to page address, from the feed behind the painter's gallery. Empty if there is none."""
+        pages: dict[str, str] = {}
+        for number in range(1, MAX_LIST_PAGES):
+            url = f"{self.options.base_url.rstrip('/')}/en/{artist}/mode/all-paintings?json=2&page={number}"
+            try:
+                found = parse_list((await self._get(url, "painter's list")).body)
+            except Missing as problem:
+                if problem.final or "robots.txt" in problem.reason:
+                    break
+                raise
+            if found.keys() <= pages.keys():
+                break
+            pages = found | pages
+        return pages
 
     async def _fetch_image(self, work: Work, page: Page, path: str) -> str:
         """The original, since most reduced copies are under 512 px; failing that, the copy."""
@@ -128,11 +163,15 @@ class WikiArtSpider(Spider):
         for attempt in range(3):
             while (wait := self._quiet_until - time.monotonic()) > 0:
                 await asyncio.sleep(wait)
+            if self.gave_up:
+                raise Missing("not tried", final=False)
             response = await self._download(url, what)
-            asked = (response.headers.get("Retry-After") or b"").strip()
-            pause = int(asked) if asked.isdigit() else 4**attempt
+            if _is_challenge(response):
+                self.gave_up = "the site answers with a challenge page, which Impasto does not try to pass"
+                raise Missing(f"{what}: a challenge page", final=False)
             if response.status not in (429, 503):
                 break
+            pause = _retry_after(response, default=4**attempt)
             if pause > MAX_WAIT_SECONDS:
                 self.gave_up = f"the site asks for a pause of {pause} seconds"
                 break
@@ -150,6 +189,20 @@ class WikiArtSpider(Spider):
             raise Missing(f"{what}: {error}", final="robots.txt" not in str(error)) from None
         except Exception as error:  # noqa: BLE001 - every network failure becomes a reason.
             raise Missing(f"{what}: {type(error).__name__}", final=False) from None
+
+
+def _is_challenge(response: Response) -> bool:
+    """Cloudflare marks its challenges with a header. Its older ones are known by their title."""
+    title = re.search(rb"<title>\s*(Just a moment\.\.\.<|Attention Required! \|)", response.body[:8192])
+    return response.headers.get("cf-mitigated") == b"challenge" or bool(title)
+
+
+def _retry_after(response: Response, default: int) -> int:
+    """The header gives seconds or a date."""
+    asked = (response.headers.get("Retry-After") or b"").decode("latin-1").strip()
+    if date := parsedate_tz(asked):
+        return math.ceil(mktime_tz(date) - time.time())
+    return int(asked) if asked.isdecimal() else default
 
 
 def _suffix(data: bytes) -> str:

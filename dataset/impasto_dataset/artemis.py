@@ -23,12 +23,8 @@ def read_artemis(path: Path) -> Table:
     return read_table(path, ["painting"])
 
 
-def emotion_votes(table: Table) -> list[str]:
-    """Each row's emotion as spelled in EMOTIONS, or '' where it has none."""
-    votes = [name_key(cell) for cell in table.strings("emotion")]
-    for line, vote in zip(table.lines, votes, strict=True):
-        if vote and vote not in EMOTIONS:
-            raise ImpastoError(
-                f"{table.path}, line {line}: '{vote}' is not an ArtEmis emotion. {suggest(vote, EMOTIONS)}"
-            )
-    return votes
+def check_emotions(table: Table) -> None:
+    table.require("emotion")
+    for line, vote in zip(table.lines, table.strings("emotion"), strict=True):
+        if vote and name_key(vote) not in EMOTIONS:
+            raise ImpastoError(f"{table.path}, line {line}: '{vote}' is no ArtEmis emotion. {suggest(vote, EMOTIONS)}")

@@ -1,7 +1,6 @@
 """The dataset stage: join pictures with their tables, encode the fields and write the folder."""
 
 import logging
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,82 +8,61 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from impasto_dataset import labels, report
-from impasto_dataset.artemis import EMOTIONS, read_artemis
 from impasto_dataset.dataset import Dataset, TableAccount
-from impasto_dataset.decoding import Decoded, decode_source
+from impasto_dataset.decoding import Decoded, Picture, decode_pictures
 from impasto_dataset.embedding import embedding_shards
 from impasto_dataset.errors import ImpastoError
-from impasto_dataset.files import CRAWL, DATASET, digest, link_or_copy, weights_identity
+from impasto_dataset.files import digest, weights_identity
+from impasto_dataset.folders import DATASET
+from impasto_dataset.inputs import NAME_COLUMNS, open_inputs
 from impasto_dataset.join import Match, PictureIndex, check_overlap, match
-from impasto_dataset.labels import PAPER_FIELDS, Labels
+from impasto_dataset.labels import KNOWN_FIELDS, Labels
 from impasto_dataset.schema import Category, Distribution, Schema, Text
 from impasto_dataset.settings import DatasetSettings
-from impasto_dataset.shards import Shards
-from impasto_dataset.tables import Table, read_table
+from impasto_dataset.shards import Shards, link_shards
+from impasto_dataset.tables import Table
 
 log = logging.getLogger("impasto")
 
-NAME_COLUMNS = ("painting", "path", "file", "filename", "file name", "file path", "image", "id", "name")
-TABLE_NAMES = ("metadata.csv", "metadata.tsv", "metadata.jsonl", "metadata.parquet")
 STRINGS = pa.list_(pa.string())
 
 
 def build(settings: DatasetSettings, out: Path) -> Dataset:
     """Build the dataset that `settings` describes in the folder `out`."""
-    DATASET.check_writable(out)
-    settings, synthetic = _locate_inputs(settings)
-    metadata = read_table(settings.metadata, NAME_COLUMNS) if settings.metadata else None
-    artemis = read_artemis(settings.artemis) if settings.artemis else None
-    if metadata:
-        labels.table_fields(metadata, settings.fields)
-    elif settings.fields:
-        raise ImpastoError("dataset.fields names columns, but there is no table. Give one with --metadata.")
-    decoded = decode_source(settings.images, settings.resolution, settings.fit)
-    fields, tables = _gather(decoded, metadata, artemis, settings)
-    with DATASET.write(out) as folder:
-        shutil.copytree(decoded.shards, folder / "images", copy_function=link_or_copy)
-        schema, columns = _encode(fields, settings, folder)
-        items = pa.table({
-            "id": [picture.id for picture in decoded.pictures],
-            **columns,
-            "path": [picture.path for picture in decoded.pictures],
-            "image_row": [picture.row for picture in decoded.pictures],
-            "image_digest": [picture.digest for picture in decoded.pictures],
-        })  # fmt: skip
-        pq.write_table(items, folder / "items.parquet")
-        header = {
-            "fingerprint": _fingerprint(schema, items),
-            "synthetic": synthetic,
-            "count": len(items),
-            **settings.model_dump(include={"resolution", "fit", "min_support"}),
-            "schema": schema.model_dump(),
-            "dropped": decoded.dropped,
-            "other_files": len(decoded.others),
-            "tables": {name: account.model_dump() for name, account in tables.items()},
-        }
-        DATASET.write_header(folder, header)
-        dataset = Dataset(folder)
-        (folder / "report.md").write_text(report.markdown(dataset), "utf-8")
-        report.contact_sheet(dataset).save(folder / "contact-sheet.png")
+    with DATASET.claim(out), open_inputs(settings) as inputs:
+        decoded = decode_pictures(settings.images, inputs.pictures, settings.resolution, settings.fit)
+        fields, tables = _gather(decoded, inputs.metadata, inputs.artemis, settings)
+        if inputs.unused_tables and not fields and settings.fields is None:
+            raise ImpastoError(
+                f"{inputs.unused_tables[0]} lies among the pictures and may hold their labels. Give it with "
+                "--metadata, or set `dataset: {fields: {}}` in params.yaml for a dataset without labels."
+            )
+        with DATASET.write(out) as folder:
+            link_shards(decoded.shards, folder / "images")
+            schema, columns = _encode(fields, settings, folder)
+            items = _items(decoded.pictures, columns)
+            pq.write_table(items, folder / "items.parquet")
+            header = {
+                "fingerprint": _fingerprint(schema, items),
+                "synthetic": inputs.synthetic,
+                "count": len(items),
+                **settings.model_dump(include={"resolution", "fit", "min_support"}),
+                "schema": schema.model_dump(),
+                "dropped": decoded.dropped,
+                "other_files": inputs.other_files,
+                "tables": {name: account.model_dump() for name, account in tables.items()},
+            }
+            # The report reads the dataset, and the header then lists the report.
+            DATASET.write_header(folder, header)
+            report.write_report(Dataset(folder))
+            DATASET.write_header(folder, header)
     return Dataset(out)
 
 
-def _locate_inputs(settings: DatasetSettings) -> tuple[DatasetSettings, bool]:
-    """Fill in the tables that lie with the pictures, and say whether those are synthetic."""
-    source = settings.images
-    beside = [source / name for name in TABLE_NAMES if (source / name).is_file()]
-    found: dict[str, Path | None] = {"metadata": settings.metadata or next(iter(beside), None)}
-    if not CRAWL.holds(source):
-        return settings.model_copy(update=found), False
-    synthetic = CRAWL.read_header(source)["synthetic"]
-    if not (source / "images").is_dir():
-        raise ImpastoError(
-            f"The crawl {source} has no images. Give yours with --images, and --metadata {source}/metadata.parquet."
-        )
-    found["images"] = source / "images"
-    if not settings.artemis and (source / "artemis.csv").is_file():
-        found["artemis"] = source / "artemis.csv"
-    return settings.model_copy(update=found), synthetic
+def _items(pictures: list[Picture], columns: dict[str, Any]) -> pa.Table:
+    own = {"path": "path", "image_row": "row", "image_digest": "digest"}
+    ids = {"id": [picture.id for picture in pictures]}
+    return pa.table(ids | columns | {name: [getattr(p, key) for p in pictures] for name, key in own.items()})
 
 
 def _gather(
@@ -113,7 +91,12 @@ def _gather(
             annotated.pop("style", None)
         fields |= annotated
         tables["artemis"] = _account(votes, {"painting", "emotion", "utterance", "art style"})
-    return {name: fields[name] for name in (*PAPER_FIELDS, *fields) if name in fields}, tables
+    for name in [name for name, given in fields.items() if not any(labels.texts(given))]:
+        del fields[name]
+        if not fields:
+            raise ImpastoError(f"No picture has a value for '{name}'. Fill in that column, or leave the table out.")
+        log.warning(f"No picture has a value for '{name}', so it is not a field.")
+    return {name: fields[name] for name in (*KNOWN_FIELDS, *fields) if name in fields}, tables
 
 
 def _account(result: Match, used_columns: set[str]) -> TableAccount:
@@ -127,12 +110,10 @@ def _encode(fields: dict[str, Labels], settings: DatasetSettings, folder: Path) 
     encoded: list[Category | Distribution | Text] = []
     columns: dict[str, Any] = {}
     for name, given in fields.items():
-        if not any(labels.texts(given)):
-            log.warning(f"No picture has a value for '{name}', so it is not a field.")
-            continue
-        if given.is_votes:
-            encoded.append(Distribution(name=name, values=EMOTIONS))
-            columns[name] = pa.array(map(labels.shares, given.values), pa.list_(pa.float64()))
+        if given.kind == "distribution":
+            distribution, shares = labels.to_shares(name, given.values)
+            encoded.append(distribution)
+            columns[name] = pa.array(shares, pa.list_(pa.float64()))
         elif given.kind in ("category", "categories"):
             category, columns[name] = labels.apply_support(name, given.values, settings.min_support)
             encoded.append(category)
@@ -153,7 +134,7 @@ def _encode(fields: dict[str, Labels], settings: DatasetSettings, folder: Path) 
 def _write_embeddings(texts: list[list[str]], encoder: str, folder: Path) -> tuple[int, list[list[int]]]:
     """Returns the embeddings' width and each picture's rows among them."""
     distinct = sorted({text for values in texts for text in values})
-    shutil.copytree(embedding_shards(encoder, distinct), folder, copy_function=link_or_copy)
+    link_shards(embedding_shards(encoder, distinct), folder)
     pq.write_table(pa.table({"text": distinct}), folder.with_name(f"{folder.name}.parquet"))
     row = {text: number for number, text in enumerate(distinct)}
     return Shards(folder).take([0]).shape[1], [[row[text] for text in values] for values in texts]

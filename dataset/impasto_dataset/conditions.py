@@ -43,9 +43,14 @@ class CategoryColumn:
 class DistributionColumn:
     def __init__(self, dataset: Dataset, field: Distribution) -> None:
         self.names = list(field.values)
-        unknown = [1.0] + [0.0] * len(field.values)
-        rows = dataset.items[field.name].to_pylist()
-        self._vectors = np.array([[0.0, *shares] if shares else unknown for shares in rows], np.float32)
+        own = dataset.schema.field(field.name)
+        assert isinstance(own, Distribution)
+        slots = [field.slots.get(name_key(value), 0) for value in own.values]
+        column = dataset.items[field.name]
+        known = pc.is_valid(column).to_numpy()
+        self._vectors = np.zeros((len(dataset), field.width), np.float32)
+        self._vectors[known] = pc.list_flatten(column).to_numpy().reshape(-1, len(slots)) @ np.eye(field.width)[slots]
+        self._vectors[~known, 0] = 1
         is_tied = (self._vectors == self._vectors.max(axis=1, keepdims=True)).sum(axis=1) > 1
         self._leading = np.where(is_tied, -1, self._vectors.argmax(axis=1) - 1)
 

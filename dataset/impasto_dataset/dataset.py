@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from impasto_dataset.errors import ImpastoError
-from impasto_dataset.files import DATASET
+from impasto_dataset.folders import DATASET
 from impasto_dataset.images import Pixels
 from impasto_dataset.schema import Schema
 from impasto_dataset.settings import Fit, Resolution, Settings, validate

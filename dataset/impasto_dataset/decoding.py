@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import PIL
@@ -16,10 +17,11 @@ from impasto_dataset import images
 from impasto_dataset.errors import ImpastoError
 from impasto_dataset.files import content_digest, digest, write_json
 from impasto_dataset.settings import Fit
-from impasto_dataset.shards import write_shards
-from impasto_dataset.sources import Member, is_picture, open_source
+from impasto_dataset.shards import chunks, write_shard
+from impasto_dataset.sources import Member
 from impasto_dataset.state import cached
 
+SHARD_FILES, SHARD_BYTES = 8192, 1 << 30
 MAX_QUEUED_BYTES = 1 << 28
 
 
@@ -35,32 +37,33 @@ class Picture:
 
 @dataclass(frozen=True)
 class Decoded:
-    """`pictures` is sorted by id. `dropped` maps a file to the reason; `others` are no pictures by name."""
+    """`pictures` is sorted by id. `dropped` maps a file to the reason."""
 
-    shards: Path
+    shards: list[Path]
     pictures: list[Picture]
     dropped: dict[str, str]
-    others: list[str]
 
 
-def decode_source(source: Path, resolution: int, fit: Fit) -> Decoded:
-    with open_source(source) as everything:
-        # Of two archive members with one name the later counts, as when unpacking.
-        members = list({member.name: member for member in everything if is_picture(member.name)}.values())
-        if not members:
-            raise ImpastoError(f"{source} holds no picture files (JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF).")
-        listing = [(member.name, member.size, member.stamp) for member in members]
-        decoder = (PIL.__version__, content_digest(Path(images.__file__)))
-        key = digest(source.resolve(), listing, resolution, fit, decoder)
-        folder = cached("images", key, lambda path: _write(path, members, resolution, fit))
-    index = json.loads((folder / "index.json").read_bytes())
-    if not index["digests"]:
-        name, reason = next(iter(index["dropped"].items()))
+def decode_pictures(source: Path, members: list[Member], resolution: int, fit: Fit) -> Decoded:
+    """Each shard is cached by its files, so an interrupted run keeps the shards that it finished."""
+    decoder = (source.resolve(), resolution, fit, PIL.__version__, content_digest(Path(images.__file__)))
+    shards = []
+    digests: dict[str, str] = {}
+    dropped: dict[str, str] = {}
+    with tqdm(desc="Decoding", total=len(members), unit=" files", disable=None) as progress:
+        for some in chunks(members, min(SHARD_FILES, SHARD_BYTES // (3 * resolution**2))):
+            key = digest(decoder, [(member.name, member.size, member.stamp) for member in some])
+            folder = cached("images", key, partial(_write, some, resolution, fit, progress))
+            index = json.loads((folder / "index.json").read_bytes())
+            shards += [folder / "pixels.npy"] if index["digests"] else []
+            digests |= index["digests"]
+            dropped |= index["dropped"]
+    if not digests:
+        name, reason = next(iter(dropped.items()))
         raise ImpastoError(f"No picture in {source} could be read. For example, {name}: {reason}.")
-    ids = _unique_ids(list(index["digests"]))
-    pictures = [Picture(ids[path], path, row, pixels) for row, (path, pixels) in enumerate(index["digests"].items())]
-    others = [member.name for member in everything if not is_picture(member.name)]
-    return Decoded(folder / "images", sorted(pictures, key=lambda p: p.id), index["dropped"], others)
+    ids = _unique_ids(list(digests))
+    pictures = [Picture(ids[path], path, row, pixels) for row, (path, pixels) in enumerate(digests.items())]
+    return Decoded(shards, sorted(pictures, key=lambda picture: picture.id), dropped)
 
 
 def _unique_ids(paths: list[str]) -> dict[str, str]:
@@ -70,17 +73,17 @@ def _unique_ids(paths: list[str]) -> dict[str, str]:
     return {path: stem if uses[stem] == 1 else path for path, stem in stems.items()}
 
 
-def _write(folder: Path, members: list[Member], resolution: int, fit: Fit) -> None:
+def _write(members: list[Member], resolution: int, fit: Fit, progress: tqdm, folder: Path) -> None:
     digests, dropped = {}, {}
 
     def readable() -> Iterator[images.Pixels]:
-        results = _decode_in_order(members, resolution, fit)
-        for member, result in tqdm(results, "Decoding", len(members), unit=" files", disable=None):
+        for member, result in _decode_in_order(members, resolution, fit):
+            progress.update()
             try:
                 pixels = result.result()
             except PIL.UnidentifiedImageError:
                 dropped[member.name] = "not a picture in a supported format"
-            except MemoryError:
+            except (MemoryError, ImpastoError):
                 raise
             except Exception as error:  # noqa: BLE001 - codecs raise all kinds; each is reported.
                 dropped[member.name] = f"unreadable: {error}"
@@ -88,7 +91,8 @@ def _write(folder: Path, members: list[Member], resolution: int, fit: Fit) -> No
                 digests[member.name] = hashlib.sha256(pixels.data).hexdigest()[:16]
                 yield pixels
 
-    write_shards(folder / "images", readable())
+    folder.mkdir()
+    write_shard(folder / "pixels.npy", readable())
     write_json(folder / "index.json", {"digests": digests, "dropped": dropped})
 
 

@@ -1,7 +1,6 @@
 """Sentence embeddings for tags and utterances."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,10 @@ from tqdm import tqdm
 from impasto_dataset.errors import ImpastoError
 from impasto_dataset.files import digest, weights_identity
 from impasto_dataset.schema import Floats
-from impasto_dataset.shards import write_shards
+from impasto_dataset.shards import chunks, write_shard
 from impasto_dataset.state import cached
 
-CHUNK = 4096
+SHARD_TEXTS, BATCH = 32768, 4096
 
 
 @lru_cache(maxsize=1)
@@ -43,14 +42,18 @@ def embed_one(encoder: str, text: str) -> Floats:
     return embed(encoder, [text])[0]
 
 
-def embedding_shards(encoder: str, texts: list[str]) -> Path:
-    """A cached folder of shards with one row per text."""
+def embedding_shards(encoder: str, texts: list[str]) -> list[Path]:
+    """Cached shards with one row per text. An interrupted run keeps the shards that it finished."""
+    identity = weights_identity(encoder)
+    with tqdm(desc="Embedding", total=len(texts), unit=" texts", disable=None) as progress:
 
-    def rows() -> Iterator[Floats]:
-        with tqdm(desc="Embedding", total=len(texts), unit=" texts", disable=None) as progress:
-            for start in range(0, len(texts), CHUNK):
-                vectors = embed(encoder, texts[start : start + CHUNK])
-                progress.update(len(vectors))
-                yield from vectors
+        def write(some: list[str], path: Path) -> None:
+            write_shard(path, (row for batch in chunks(some, BATCH) for row in embedded(batch)))
 
-    return cached("embeddings", digest(weights_identity(encoder), texts), lambda path: write_shards(path, rows()))
+        def embedded(batch: list[str]) -> Floats:
+            vectors = embed(encoder, batch)
+            progress.update(len(batch))
+            return vectors
+
+        parts = chunks(texts, SHARD_TEXTS)
+        return [cached("embeddings", f"{digest(identity, some)}.npy", partial(write, some)) for some in parts]

@@ -1,6 +1,8 @@
 """Turning a picture file into square sRGB pixels, as a viewer shows it."""
 
 import io
+import threading
+from contextlib import nullcontext
 from functools import lru_cache
 
 import numpy as np
@@ -9,8 +11,15 @@ from PIL import Image, ImageCms, ImageOps
 
 from impasto_dataset.settings import Fit
 
-MAX_PIXELS = 170_000_000
-MAX_FILE_BYTES = 1 << 30
+# The largest museum scans in circulation are JPEGs of about 700 million pixels, which decode at reduced size.
+MAX_PIXELS = 1_000_000_000
+MAX_DECODED_PIXELS = 300_000_000
+MAX_FILE_BYTES = 2 << 30
+# Pillow's own limit, a global, would refuse those scans.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+# Pictures above this many pixels take turns, so that memory does not grow with the number of threads.
+LARGE_PIXELS = 50_000_000
+_large_turn = threading.Lock()
 # EPS and other formats that start programs stay closed, whatever the file is called.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 
@@ -20,10 +29,17 @@ Pixels = NDArray[np.uint8]
 def decode(data: bytes, resolution: int, fit: Fit) -> Pixels:
     """[resolution, resolution, 3] from a file's bytes. Raises whatever the codec raises."""
     image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
-    if image.width * image.height > MAX_PIXELS:
-        raise ValueError(f"more than {MAX_PIXELS:,} pixels")
+    pixels = image.width * image.height
     # A JPEG decodes at 1/2, 1/4 or 1/8 of its size for a fraction of the work.
-    image.draft(None, (2 * resolution, 2 * resolution))
+    image.draft(None, (resolution, resolution))
+    for count, limit in ((pixels, MAX_PIXELS), (image.width * image.height, MAX_DECODED_PIXELS)):
+        if count > limit:
+            raise ValueError(f"more than {limit:,} pixels")
+    with _large_turn if pixels > LARGE_PIXELS else nullcontext():
+        return _as_shown(image, resolution, fit)
+
+
+def _as_shown(image: Image.Image, resolution: int, fit: Fit) -> Pixels:
     ImageOps.exif_transpose(image, in_place=True)
     profile = image.info.get("icc_profile")
     image = _square(_opaque(image), resolution, fit)

@@ -1,48 +1,50 @@
 """From matched table rows to each picture's values, with the UNKNOWN rule (Dobler et al. 2022, section 3)."""
 
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from impasto_dataset.artemis import EMOTIONS, emotion_votes
+from impasto_dataset.artemis import EMOTIONS, check_emotions
 from impasto_dataset.decoding import Picture
 from impasto_dataset.errors import ImpastoError, suggest
 from impasto_dataset.join import Match
-from impasto_dataset.names import UNKNOWN, clean_tag, name_key, tidy
-from impasto_dataset.schema import Category
+from impasto_dataset.names import UNKNOWN, clean_tag, name_key, tidy, weighted
+from impasto_dataset.schema import Category, Distribution
 from impasto_dataset.settings import FieldKind
 from impasto_dataset.tables import Cell, Table
 
-# The fields of the paper's Table 1 that a metadata table can hold, and the headings that they go by.
-PAPER_FIELDS: dict[str, FieldKind] = {
+# The columns that need no declaration: the paper's Table 1, and the labels of a classification dataset.
+KNOWN_FIELDS: dict[str, FieldKind] = {
     "style": "categories",
     "painter": "category",
     "genre": "categories",
     "tags": "tags",
-    "emotion": "category",
+    "emotion": "distribution",
     "utterance": "text",
+    "class": "category",
+    "shares": "distribution",
 }
 OTHER_HEADINGS = {
     "style": ("styles", "art style"),
     "painter": ("artist",),
     "genre": ("genres",),
     "tags": ("tag", "keywords"),
+    "emotion": ("emotions",),
+    "class": ("label",),
 }
 RESERVED = re.compile(r"id|path|image_row|image_digest|.*_raw|.*_rows")
+MAX_DISTRIBUTION_VALUES = 1000
 
 
 @dataclass(frozen=True)
 class Labels:
     """One field before encoding: for each picture, its values as the source spells them."""
 
-    kind: FieldKind | None
+    kind: FieldKind
     values: list[list[str]]
-
-    @property
-    def is_votes(self) -> bool:
-        return self.kind is None
 
 
 def _heading(table: Table, field: str) -> str | None:
@@ -50,9 +52,9 @@ def _heading(table: Table, field: str) -> str | None:
 
 
 def table_fields(table: Table, declared: Mapping[str, FieldKind] | None) -> dict[str, tuple[str, FieldKind]]:
-    """Field name to heading and kind: the declared fields, or else those of the paper that the table has."""
+    """Field name to heading and kind: the declared fields, or else the known ones that the table has."""
     fields = {}
-    for name, kind in (PAPER_FIELDS if declared is None else declared).items():
+    for name, kind in (KNOWN_FIELDS if declared is None else declared).items():
         if RESERVED.fullmatch(name) or not re.fullmatch(r"\w[\w -]*", name):
             raise ImpastoError(f"'{name}' cannot name a field. Rename the column, in letters and digits.")
         if heading := _heading(table, name):
@@ -61,26 +63,26 @@ def table_fields(table: Table, declared: Mapping[str, FieldKind] | None) -> dict
             raise ImpastoError(f"{table.path} has no column '{name}'. {suggest(name, table.columns)}")
     if not fields and declared is None:
         raise ImpastoError(
-            f"{table.path} has none of the columns {', '.join(PAPER_FIELDS)}; it has {', '.join(table.columns)}. "
+            f"{table.path} has none of the columns {', '.join(KNOWN_FIELDS)}; it has {', '.join(table.columns)}. "
             "Declare yours in params.yaml, as in `dataset: {fields: {mood: category}}`."
         )
     return fields
 
 
 def _split(cell: Cell, kind: FieldKind) -> list[str]:
-    if isinstance(cell, str):
-        if kind in ("categories", "tags"):
-            # pandas saves a list as ['a', 'b'].
-            is_list = cell.startswith("[") and cell.endswith("]")
-            parts = re.split(r"[,;|\n]", cell[1:-1] if is_list else cell)
-            cell = [part.strip(" '\"") for part in parts] if is_list else parts
-        else:
-            cell = [cell]
-    return [value for value in map(tidy, cell) if value]
+    if isinstance(cell, str) and kind in ("categories", "tags", "distribution"):
+        # pandas saves a list as ['a', 'b'], and a dictionary as {'a': 1}.
+        is_literal = cell[:1] + cell[-1:] in ("[]", "{}")
+        parts = re.split(r"[,;|\n]", cell[1:-1] if is_literal else cell)
+        cell = [re.sub(r"""^\s*['"]|['"]\s*(?=:|$)""", "", part) for part in parts] if is_literal else parts
+    values = [value for value in map(tidy, [cell] if isinstance(cell, str) else cell) if value]
+    if kind == "distribution" and len(values) > 1 and all(weighted(f":{value}")[1] is not None for value in values):
+        return [f"{position}:{value}" for position, value in enumerate(values)]
+    return values
 
 
 def from_table(match: Match, count: int, fields: Mapping[str, tuple[str, FieldKind]]) -> dict[str, Labels]:
-    """Several rows for one picture add up their texts, and must agree on its categories."""
+    """Several rows for one picture add up their texts and votes, and must agree on its categories."""
     rows_by_picture, table = match.rows_by_picture(), match.table
     labels = {}
     for name, (heading, kind) in fields.items():
@@ -93,24 +95,22 @@ def from_table(match: Match, count: int, fields: Mapping[str, tuple[str, FieldKi
                         f"{table.path}, lines {table.lines[given[0][0]]} and {table.lines[row]}: "
                         f"'{match.names[row]}' has the {name} '{given[0][1][0]}' and then '{parts[0]}'. Keep one."
                     )
-            values[picture] = list(dict.fromkeys(value for _, parts in given for value in parts))
+            everything = [value for _, parts in given for value in parts]
+            values[picture] = everything if kind == "distribution" else list(dict.fromkeys(everything))
         labels[name] = Labels(kind, values)
     return labels
 
 
 def from_artemis(match: Match, count: int) -> dict[str, Labels]:
     """Every annotator's vote and utterance, and ArtEmis's own style for want of a better one."""
-    match.table.require("emotion")
-    rows_by_picture = match.rows_by_picture()
-
-    def gather(cells: Sequence[str]) -> list[list[str]]:
-        return [[tidy(cells[row]) for row in rows_by_picture.get(i, ()) if cells[row]] for i in range(count)]
-
-    labels = {"emotion": Labels(None, [sorted(votes) for votes in gather(emotion_votes(match.table))])}
-    if "utterance" in match.table.columns:
-        labels["utterance"] = Labels("text", gather(match.table.strings("utterance")))
+    check_emotions(match.table)
+    fields = table_fields(match.table, None)
+    labels = from_table(match, count, {name: fields[name] for name in fields if name in ("emotion", "utterance")})
     if "art style" in match.table.columns:
-        labels["style"] = Labels("category", [sorted(set(s)) for s in gather(match.table.strings("art style"))])
+        styles, rows = match.table.strings("art style"), match.rows_by_picture()
+        labels["style"] = Labels(
+            "category", [sorted({styles[r] for r in rows.get(i, ())} - {""}) for i in range(count)]
+        )
     return labels
 
 
@@ -125,22 +125,49 @@ def from_folders(pictures: Sequence[Picture]) -> dict[str, Labels]:
     return {}
 
 
+def _spellings(names: Iterable[str]) -> tuple[dict[str, str], Counter[str]]:
+    """By `name_key`, in order: each name's most usual spelling, and how often it occurs in any."""
+    spellings, counts = {}, Counter[str]()
+    for name, count in sorted(Counter(names).items(), key=lambda pair: (pair[1], pair[0])):
+        if name_key(name) != name_key(UNKNOWN):
+            spellings[name_key(name)] = name
+            counts[name_key(name)] += count
+    # Numbered classes keep their order: 2 comes before 10.
+    return dict(sorted(spellings.items(), key=lambda p: p[0].zfill(20) if p[0].isdigit() else p[0])), counts
+
+
 def apply_support(name: str, values: list[list[str]], min_support: int) -> tuple[Category, list[str]]:
     """The vocabulary and each picture's category: its first value, if `min_support` pictures share that."""
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for first in (value[0] for value in values if value):
-        spellings[name_key(first)][first] += 1
-    spellings.pop(name_key(UNKNOWN), None)
-    usual = {key: max(sorted(counts), key=counts.__getitem__) for key, counts in sorted(spellings.items())}
-    kept = {key: spelling for key, spelling in usual.items() if spellings[key].total() >= min_support}
+    usual, counts = _spellings(value[0] for value in values if value)
+    kept = {key: spelling for key, spelling in usual.items() if counts[key] >= min_support}
     rare = tuple(spelling for key, spelling in usual.items() if key not in kept)
     column = [kept.get(name_key(value[0]), UNKNOWN) if value else UNKNOWN for value in values]
     return Category(name=name, values=tuple(kept.values()), rare=rare), column
 
 
-def shares(votes: list[str]) -> list[float] | None:
-    """The share of annotators who chose each of EMOTIONS; None, meaning UNKNOWN, without votes."""
-    return [votes.count(emotion) / len(votes) for emotion in EMOTIONS] if votes else None
+def to_shares(name: str, values: list[list[str]]) -> tuple[Distribution, list[list[float] | None]]:
+    """The vocabulary and each picture's share of every value; None, meaning UNKNOWN, without votes."""
+    votes = [list(map(weighted, value)) for value in values]
+    usual, _ = _spellings(choice for pairs in votes for choice, _ in pairs)
+    if name == "emotion" and usual.keys() <= set(EMOTIONS):
+        usual = {emotion: emotion for emotion in EMOTIONS}
+    if len(usual) > MAX_DISTRIBUTION_VALUES:
+        raise ImpastoError(
+            f"The distribution '{name}' has over {MAX_DISTRIBUTION_VALUES:,} values. Declare it as tags."
+        )
+    column = []
+    for pairs in votes:
+        weights: dict[str, float] = defaultdict(float)
+        for choice, weight in pairs:
+            if weight is not None and weight < 0:
+                raise ImpastoError(
+                    f"The distribution '{name}' has the negative weight {weight}. "
+                    "Mend it, or leave the column out with dataset.fields in params.yaml."
+                )
+            weights[name_key(choice)] += 1 if weight is None else weight
+        total = math.fsum(weights.get(key, 0) for key in usual)
+        column.append([weights.get(key, 0) / total for key in usual] if total else None)
+    return Distribution(name=name, values=tuple(usual.values())), column
 
 
 def texts(labels: Labels) -> list[list[str]]:

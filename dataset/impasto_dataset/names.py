@@ -19,6 +19,12 @@ def name_key(name: str) -> str:
     return " ".join(re.sub(r"[-_]", " ", bare).casefold().split())
 
 
+def weighted(text: str) -> tuple[str, float | None]:
+    """The name and weight of `awe:40`, `awe: 40%` or, without a weight, `awe`."""
+    found = re.fullmatch(r"(.*):\s*(-?\d*\.?\d+(?:e-\d+)?)\s*%?\s*", text)
+    return (found[1].strip(), float(found[2])) if found else (text.strip(), None)
+
+
 def clean_tag(tag: str) -> str:
     """As in the paper's code: lower case, hyphens become spaces, quotes go."""
     return tidy(re.sub(r"[-_]", " ", tag.lower()).replace('"', "")).strip("'")

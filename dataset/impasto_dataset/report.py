@@ -97,13 +97,18 @@ def _field_section(dataset: Dataset, field: Category | Distribution | Text) -> l
             rows = sorted(((name, counts[name_key(name)]) for name in names), key=lambda row: -row[1])
             parts += [_table([heading, "Pictures"], rows, limit)] if rows else []
     elif isinstance(field, Distribution):
-        means = np.mean([shares for shares in values if shares], axis=0)
+        means = np.mean([shares for shares in values if shares] or np.zeros((1, len(field.values))), axis=0)
         parts.append(_table(["Value", "Mean share"], zip(field.values, (f"{m:.1%}" for m in means), strict=True)))
     else:
         counts = Counter(text for texts in values for text in texts)
         parts[-1] += f" {len(counts):,} distinct texts."
         parts += [_table(["Tag", "Pictures"], counts.most_common())] if field.tags else []
     return parts
+
+
+def write_report(dataset: Dataset) -> None:
+    (dataset.path / "report.md").write_text(markdown(dataset), "utf-8")
+    contact_sheet(dataset).save(dataset.path / "contact-sheet.png")
 
 
 def markdown(dataset: Dataset) -> str:

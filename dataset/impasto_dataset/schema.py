@@ -4,7 +4,6 @@ Slot 0 of every field is UNKNOWN. A wildcard is all zeros (Dobler et al. 2022, s
 """
 
 import math
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Literal
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from impasto_dataset.errors import ImpastoError, suggest
-from impasto_dataset.names import UNKNOWN, clean_tag, name_key, tidy
+from impasto_dataset.names import UNKNOWN, clean_tag, name_key, tidy, weighted
 from impasto_dataset.settings import Settings
 
 Floats = NDArray[np.float32]
@@ -82,10 +81,7 @@ class Choice(Settings):
         return [(name, 1.0 if weight is None else weight) for name, weight in pairs]
 
     def _weighted(self, text: str) -> tuple[str, float | None]:
-        found = re.fullmatch(r"(.*):\s*(-?\d*\.?\d+)\s*%?\s*", text)
-        if not found or name_key(text) in self.slots:
-            return text.strip(), None
-        return found[1].strip(), float(found[2])
+        return (text.strip(), None) if name_key(text) in self.slots else weighted(text)
 
 
 class Category(Choice):

@@ -10,7 +10,7 @@ from impasto_dataset.errors import ImpastoError
 Validated = TypeVar("Validated", bound=BaseModel)
 Resolution = Literal[32, 64, 128, 256, 512, 1024]
 Fit = Literal["stretch", "crop", "pad"]
-FieldKind = Literal["category", "categories", "text", "tags"]
+FieldKind = Literal["category", "categories", "distribution", "text", "tags"]
 
 
 class Settings(BaseModel):

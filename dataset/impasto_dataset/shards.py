@@ -1,37 +1,56 @@
 """Arrays stored as numbered .npy files that are memory-mapped when read."""
 
 from collections.abc import Iterable
-from itertools import chain, count, islice
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import ArrayLike, NDArray
 
-SHARD_BYTES = 1 << 28
+from impasto_dataset.files import link_or_copy
+
+T = TypeVar("T")
 
 
-def write_shards(folder: Path, rows: Iterable[NDArray]) -> None:
-    """Store equally shaped rows, holding one shard in memory at a time."""
+def chunks(things: list[T], size: int) -> list[list[T]]:
+    return [things[start : start + size] for start in range(0, len(things), size)]
+
+
+def write_shard(path: Path, rows: Iterable[NDArray]) -> None:
+    """Stream equally shaped rows to a file. NumPy pads its header so that the row count can change in place."""
+    with path.open("wb") as file:
+        header, count = None, 0
+        for count, row in enumerate(rows, 1):
+            if count == 1:
+                header = npy.header_data_from_array_1_0(np.empty((0, *row.shape), row.dtype))
+                npy.write_array_header_1_0(file, header)
+            file.write(row.tobytes())
+        if header:
+            file.seek(0)
+            npy.write_array_header_1_0(file, {**header, "shape": (count, *header["shape"][1:])})
+
+
+def link_shards(shards: list[Path], folder: Path) -> None:
     folder.mkdir(parents=True)
-    remaining = iter(rows)
-    for number, first in zip(count(), remaining, strict=False):
-        rest = islice(remaining, max(1, SHARD_BYTES // first.nbytes) - 1)
-        np.save(folder / f"{number:05d}.npy", np.stack(list(chain([first], rest))))
+    for number, shard in enumerate(shards):
+        link_or_copy(shard, folder / f"{number:05d}.npy")
 
 
 class Shards:
-    """The rows of a folder that `write_shards` wrote."""
+    """The rows of a folder that `link_shards` filled."""
 
     def __init__(self, folder: Path) -> None:
-        self._arrays = [np.load(path, mmap_mode="r") for path in sorted(folder.glob("*.npy"))]
+        self._arrays = [np.load(path, mmap_mode="r") for path in sorted(folder.glob("[0-9]" * 5 + ".npy"))]
+        self._starts = np.cumsum([0, *map(len, self._arrays)])
 
     def __len__(self) -> int:
-        return sum(map(len, self._arrays))
+        return int(self._starts[-1])
 
     def take(self, rows: ArrayLike) -> NDArray:
-        first = self._arrays[0]
-        shard, within = np.divmod(np.asarray(rows, dtype=np.int64), len(first))
-        result = np.empty((len(shard), *first.shape[1:]), first.dtype)
+        wanted, first = np.asarray(rows, dtype=np.int64), self._arrays[0]
+        shard = np.searchsorted(self._starts, wanted, side="right") - 1
+        result = np.empty((len(wanted), *first.shape[1:]), first.dtype)
         for number in np.unique(shard):
-            result[shard == number] = self._arrays[number][within[shard == number]]
+            result[shard == number] = self._arrays[number][wanted[shard == number] - self._starts[number]]
         return result

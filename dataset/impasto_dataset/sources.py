@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from impasto_dataset.errors import ImpastoError
-from impasto_dataset.files import CRAWL, DATASET
+from impasto_dataset.folders import CRAWL, DATASET
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 # Pictures that Pillow cannot decode are listed as dropped, not passed over as if they were notes.
@@ -47,6 +47,8 @@ def open_source(path: Path) -> Iterator[list[Member]]:
     try:
         if path.is_dir():
             yield _visible(_folder_members(path))
+        elif path.suffix.lower() == ".parquet":
+            yield [Member(path.name, path.stat().st_size, stamp, path.read_bytes)]
         elif tarfile.is_tarfile(path):
             with tarfile.open(path) as tar:
                 files = (info for info in tar if info.isfile())
@@ -95,4 +97,6 @@ def _folder_members(root: Path) -> Iterator[Member]:
         for name in sorted(files):
             file = here / name
             status = file.stat() if file.exists() else file.lstat()
-            yield Member(normal_path(f"{prefix}/{name}"), status.st_size, status.st_mtime_ns, file.read_bytes)
+            yield Member(
+                normal_path(f"{prefix}/{name}"), status.st_size, (status.st_mtime_ns, status.st_mode), file.read_bytes
+            )

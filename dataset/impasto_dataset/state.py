@@ -1,5 +1,6 @@
 """The git-ignored `.impasto/` folder: resume state and caches, kept outside DVC's outputs."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,8 @@ RESUMABLE = ("crawls", "checkpoints")
 def state_path(kind: str, key: str) -> Path:
     """Where state of one of the kinds above lives, for the inputs that `key` stands for."""
     (STATE / kind).mkdir(parents=True, exist_ok=True)
-    (STATE / ".gitignore").write_text("*\n")
+    if not (STATE / ".gitignore").exists():
+        (STATE / ".gitignore").write_text("*\n")
     return STATE / kind / key
 
 
@@ -32,16 +34,25 @@ def cached(kind: str, key: str, make: Callable[[Path], object]) -> Path:
 
 
 @contextmanager
+def lock(path: Path, conflict: str) -> Iterator[None]:
+    """Exclude other processes. The system releases the lock when its holder dies."""
+    held = FileLock(path, blocking=False)
+    try:
+        held.acquire()
+    except Timeout:
+        raise ImpastoError(f"{conflict}. Wait for it, or stop it first.") from None
+    try:
+        yield
+    finally:
+        held.release()
+
+
+@contextmanager
 def exclusive(kind: str, key: str) -> Iterator[Path]:
-    """A state folder that no other process uses meanwhile."""
+    """A state folder that no other process uses meanwhile, cleared of what a killed run left half written."""
     folder = state_path(kind, key)
     folder.mkdir(exist_ok=True)
-    lock = FileLock(folder / ".lock", blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise ImpastoError(f"Another run is using {folder}. Wait for it, or stop it first.") from None
-    try:
+    with lock(folder / ".lock", f"Another run is using {folder}"):
+        for partial in list(folder.rglob(".partial-*")):
+            shutil.rmtree(partial)
         yield folder
-    finally:
-        lock.release()

@@ -1,9 +1,9 @@
-"""Reading a table as people save it: CSV with any common separator, JSON Lines or Parquet."""
+"""Reading a table as people save it: CSV with any common separator, JSON, JSON Lines or Parquet."""
 
 import csv
 import io
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -43,17 +43,24 @@ def read_table(path: Path, key_columns: Collection[str]) -> Table:
     """Read a table that has at least one of `key_columns`, which is how its header is found."""
     if not path.is_file():
         raise ImpastoError(f"There is no table at {path}. Check the path.")
-    if path.stat().st_size > MAX_TABLE_BYTES:
+    return parse_table(path, path.stat().st_size, path.read_bytes, key_columns)
+
+
+def parse_table(path: Path, size: int, read: Callable[[], bytes], key_columns: Collection[str]) -> Table:
+    """As `read_table`, for a file that may lie in an archive."""
+    if size > MAX_TABLE_BYTES:
         raise ImpastoError(f"{path} is larger than the limit for a table, {MAX_TABLE_BYTES >> 30} GiB.")
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
         raise ImpastoError(f"{path} is a spreadsheet. Save it as CSV first.")
     if suffix == ".parquet":
-        table = _from_records(path, enumerate(_parquet_records(path), 1))
+        table = from_records(path, enumerate(_parquet_records(path, read()), 1))
     else:
-        text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-        if suffix in (".jsonl", ".ndjson"):
-            table = _from_records(path, _json_records(path, text))
+        text = UnicodeDammit(read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        if suffix == ".json":
+            table = from_records(path, enumerate(_json_document(path, text), 1))
+        elif suffix in (".jsonl", ".ndjson"):
+            table = from_records(path, _json_records(path, text))
         else:
             table = _from_csv(path, text, key_columns)
     if not any(name in table.columns for name in key_columns):
@@ -61,11 +68,27 @@ def read_table(path: Path, key_columns: Collection[str]) -> Table:
     return table
 
 
-def _parquet_records(path: Path) -> list[dict[str, Any]]:
+def _parquet_records(path: Path, data: bytes) -> list[dict[str, Any]]:
     try:
-        return pq.read_table(path).to_pylist()
+        return pq.read_table(pa.BufferReader(data)).to_pylist()
     except pa.ArrowException as error:
         raise ImpastoError(f"{path} is not readable as Parquet: {error}") from None
+
+
+def _json_document(path: Path, text: str) -> list[dict[str, Any]]:
+    """A list of objects, the art paper's enhanced_annotations.json, or StyleGAN2-ADA's dataset.json."""
+    try:
+        document = json.loads(text)
+        if "labels" not in document:
+            return [{**record} for record in (document["entries"] if isinstance(document, dict) else document)]
+        return [
+            {"path": name, "shares" if isinstance(label, list) else "class": label}
+            for name, label in document["labels"] or [("", None)]
+        ]
+    except (ValueError, TypeError, KeyError) as error:
+        raise ImpastoError(
+            f"{path} must hold a list of objects, or `entries` or `labels` as docs/dataset.md describes: {error}"
+        ) from None
 
 
 def _json_records(path: Path, text: str) -> Iterable[tuple[int, dict[str, Any]]]:
@@ -77,8 +100,10 @@ def _json_records(path: Path, text: str) -> Iterable[tuple[int, dict[str, Any]]]
                 raise ImpastoError(f"{path}, line {number}: each line must be one JSON object.") from None
 
 
-def _from_records(path: Path, records: Iterable[tuple[int, dict[str, Any]]]) -> Table:
+def from_records(path: Path, records: Iterable[tuple[int, dict[str, Any]]]) -> Table:
     def cell(value: object) -> Cell:
+        if isinstance(value, dict):
+            return [f"{name}:{weight}" for name, weight in value.items() if weight is not None]
         if isinstance(value, list):
             return [str(part).strip() for part in value if part is not None]
         if isinstance(value, float) and value.is_integer():

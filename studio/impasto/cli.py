@@ -1,5 +1,6 @@
 """The `impasto` command. Each subcommand reads its arguments, calls the library and prints."""
 
+import errno
 import logging
 import os
 import sys
@@ -26,7 +27,7 @@ dataset_app = typer.Typer(help="Turn pictures and tables into a dataset.", no_ar
 app.add_typer(crawl_app, name="crawl")
 app.add_typer(dataset_app, name="dataset")
 
-Images = Annotated[Path | None, Option(help="A crawl, or a folder, tar or zip of pictures.")]
+Images = Annotated[Path | None, Option(help="A crawl, or a folder, tar, zip or Parquet of pictures.")]
 Metadata = Annotated[Path | None, Option(help="A table of labels: CSV, TSV, JSON Lines or Parquet.")]
 Artemis = Annotated[Path | None, Option(help="ArtEmis annotations, as CSV.")]
 Out = Annotated[Path, Option(help="The folder to write.")]
@@ -98,6 +99,21 @@ def build(
     if metrics:
         write_json(metrics, report.summary(dataset))
     print(report.brief(dataset))
+
+
+@dataset_app.command("export")
+def export_dataset(
+    out: Annotated[Path, Option(help="The zip file to write.")],
+    dataset: DatasetFolder = DATASET,
+    field: Annotated[list[str] | None, Option(help="A field to label with; repeat it. Default: all.")] = None,
+) -> None:
+    """Write a dataset as the zip that StyleGAN2-ADA trains on."""
+    from impasto_dataset.dataset import Dataset
+    from impasto_dataset.export import export_zip
+
+    data = Dataset(dataset)
+    export_zip(data, out, data.schema.select(field or data.schema.names))
+    print(f"Wrote {len(data):,} pictures to {out}.")
 
 
 @app.command()
@@ -195,5 +211,7 @@ def main() -> None:
     try:
         app()
     except (ImpastoError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        advice = ". Free some space (`impasto prune` deletes caches); the same command then goes on." * is_full
+        print(f"Error: {error}{advice}", file=sys.stderr)
         sys.exit(2)

@@ -4,6 +4,7 @@ import json
 import math
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
@@ -56,6 +57,9 @@ class Model:
         paths = [Path(folder, f"seed{seed:04d}.png") for seed in numbers]
         if len(set(paths)) < len(paths):
             raise ImpastoError("A seed appears twice, so one picture would replace the other. Use two folders.")
+        for path in filter(Path.exists, paths):
+            if not _is_ours(path):
+                raise ImpastoError(f"{path} exists and Impasto did not write it. Choose another folder.")
         notes = PngImagePlugin.PngInfo()
         notes.add_text("impasto", json.dumps({"model": self.card.fingerprint, "synthetic_data": self.card.synthetic}))
         for path, picture in zip(paths, self._pictures(numbers, conditions, psi), strict=True):
@@ -91,6 +95,12 @@ class Model:
 
     def _find_centre(self, c: bytes) -> Tensor:
         return centre_of_mass(self.generator, torch.tensor(np.frombuffer(c, np.float32)))
+
+
+def _is_ours(path: Path) -> bool:
+    with suppress(OSError), Image.open(path, formats=["PNG"]) as picture:
+        return "impasto" in picture.info
+    return False
 
 
 def _checked(seeds: int | Iterable[int]) -> list[int]:

@@ -107,7 +107,9 @@ def prune(resumable: bool) -> int:
     """Delete the caches, and if asked the state of crawls and training runs. Returns the bytes deleted."""
     freed = 0
     for kind in CACHES + (RESUMABLE if resumable else ()):
-        for entry in sorted((STATE / kind).glob("[!.]*")):
+        for entry in sorted((STATE / kind).glob("*")):
+            if entry.name.endswith(".lock"):
+                continue
             freed += sum(file.stat().st_size for file in (entry, *entry.rglob("*")) if file.is_file())
             if kind in RESUMABLE:
                 with exclusive(kind, entry.name):

@@ -1,3 +1,4 @@
+import json
 import shutil
 import time
 from collections import Counter
@@ -24,10 +25,12 @@ class Site:
     """A reply may be a list, which is used up one request at a time until its last entry."""
 
     def __init__(self):
-        self.replies, self.requests, self.url = {}, [], None
+        self.replies, self.requests, self.url, self.banned_after = {}, [], None, None
 
     def __call__(self, path):
         self.requests.append(path)
+        if self.banned_after and len(self.requests) > self.banned_after:
+            return 403, {}, b""
         reply = self.replies.get(path, (404, {}, b""))
         return (reply.pop(0) if len(reply) > 1 else reply[0]) if isinstance(reply, list) else reply
 
@@ -212,3 +215,53 @@ def test_every_label_visibly_changes_the_picture(field, values):
     pictures = [np.asarray(paint(replace(plain, **{field: value})), int) for value in values]
     for i, picture in enumerate(pictures):
         assert all((np.abs(picture - other).max(axis=2) > 20).mean() > 0.03 for other in pictures[:i])
+
+
+def test_a_renamed_page_is_found_by_redirect_or_in_the_painters_list(site):
+    site.add("moved-1900")
+    site.add("listed-1900", "/images/listed(1).jpg")
+    works = [
+        {"image": f"/images/{file}.jpg", "paintingUrl": f"/en/a/{slug}"}
+        for file, slug in (("z", "z"), ("listed(1)", "listed-1900"))
+    ]
+    site.replies["/en/a/moved"] = (301, {"Location": "/en/a/moved-1900"}, b"")
+    for number, some in enumerate([works[:1], works[1:], None], 1):
+        site.replies[f"/en/a/mode/all-paintings?json=2&page={number}"] = (
+            200,
+            {},
+            json.dumps({"Paintings": some}).encode(),
+        )
+    site.crawl("a_moved", "a_listed(1)", "a_gone")
+    assert found()["title"].to_dict() == {"a_listed(1)": "listed-1900", "a_moved": "moved-1900"}
+    assert sum("all-paintings" in path for path in site.requests) == 3
+
+
+@pytest.mark.parametrize("fault", [(500, {}, b""), (200, {"Content-Length": "999", "Connection": "close"}, b"cut")])
+def test_a_passing_fault_is_retried_at_once(site, fault):
+    site.add("good")
+    for path in ("/en/a/good", "/images/good.jpg"):
+        site.replies[path] = [fault, site.replies[path]]
+    assert site.crawl("a_good").found == 1
+    assert Path("out/images/a_good.jpg").read_bytes() == PICTURE
+
+
+def test_a_ban_that_lifts_loses_nothing(site):
+    names = [f"a_p{i}" for i in range(80)]
+    for name in names:
+        site.add(name[2:])
+    site.banned_after = 20
+    with pytest.raises(ImpastoError, match="resumes"):
+        site.crawl(*names)
+    answered, site.banned_after = set(site.requests[1:20]), None
+    assert site.crawl(*names).found == 80
+    assert not answered & set(site.requests)
+
+
+@pytest.mark.parametrize(
+    "challenge", [(403, {"cf-mitigated": "challenge"}, b""), (200, {}, b"<title>Just a moment...</title>")]
+)
+def test_a_challenge_stops_the_crawl(site, challenge):
+    site.replies |= {f"/en/a/p{i}": challenge for i in range(50)}
+    with pytest.raises(ImpastoError, match="challenge page"):
+        site.crawl(*(f"a_p{i}" for i in range(50)))
+    assert len(site.requests) <= 9

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from impasto_dataset import Dataset, decoding, embedding, report, shards
+from impasto_dataset import Dataset, decoding, embedding, report
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.errors import ImpastoError
 from makers import build_dataset, encoded, noise, write_csv, write_pictures
@@ -79,7 +79,7 @@ def test_a_sample_draws_one_text_or_the_mean_of_a_subset(gallery, mode, subsets)
 
 
 def test_folder_tar_and_zip_give_one_fingerprint(monkeypatch):
-    monkeypatch.setattr(shards, "SHARD_BYTES", 2 * 32 * 32 * 3)
+    monkeypatch.setattr(decoding, "SHARD_FILES", 2)
     names = ["z/é.png", "z/b.PNG", "y/c.png", "y/d.png", "x/e.png"]
     first = labelled(names, [["file", "genre"], *([name, name[0]] for name in names)])
     with zipfile.ZipFile("backwards.zip", "w") as archive:
@@ -105,7 +105,7 @@ def test_the_fingerprint_follows_pixels_and_labels():
 
 def test_a_new_threshold_neither_decodes_nor_embeds_again(monkeypatch):
     first = labelled(["a.png"], [["id", "genre", "tags"], ["a", "x", "sky"]])
-    monkeypatch.delattr(decoding, "_write")
+    monkeypatch.delattr(decoding, "_decode_in_order")
     monkeypatch.delattr(embedding, "embed")
     assert build_dataset(metadata="m.csv", min_support=2).fingerprint != first.fingerprint
 

@@ -2,6 +2,9 @@ import json
 import os
 import shutil
 import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +15,12 @@ import torch
 from impasto_dataset.errors import ImpastoError
 from impasto_dataset.schema import Schema
 from impasto_training import train as stage
+from impasto_training.augment import Ada
 from impasto_training.batches import Batches
 from impasto_training.loop import run_step
 from impasto_training.recipe import StyleGanAda
 from impasto_training.store import load_model
-from makers import TINY_NETWORK, tiny_settings
+from makers import TINY_NETWORK, build_dataset, tiny_settings, write_pictures
 
 CPU = torch.device("cpu")
 BUSY = {"ada": {"p": 0.5, "target": 0.01, "speed_kimg": 1}, "mirror": True, "kimg": 0.08}
@@ -56,7 +60,7 @@ def test_a_resumed_run_ends_with_the_same_weights(how, gallery, monkeypatch):
     watch_steps(monkeypatch, steps.append)
     assert train(gallery, "parts", **BUSY).card.fingerprint == whole.card.fingerprint
     assert steps == list(range(7, 20))
-    assert pd.read_csv("reports/parts/curves.csv")["kimg"].min() <= 0.028
+    assert pd.read_csv("reports/parts/curves.csv")["kimg"].tolist()[-2:] == [0.064, 0.08]
 
 
 def test_other_settings_start_afresh_and_lose_no_checkpoint(gallery):
@@ -132,3 +136,46 @@ def test_a_damaged_or_newer_model_is_refused(model_folder):
         (folder / "model.json").write_text(json.dumps(card | change))
         with pytest.raises(ImpastoError, match=message):
             load_model(folder, CPU)
+
+
+def test_a_run_killed_outright_resumes_bit_for_bit(gallery, cli):
+    Path("params.yaml").write_text(json.dumps({"train": tiny_settings(**BUSY | {"kimg": 0.2}).model_dump()}))
+    command = ["train", "--dataset", str(gallery.path), "--device", "cpu", "--out"]
+    with subprocess.Popen([sys.executable, "-m", "impasto", *command, "killed"]) as process:
+        while process.poll() is None and not list(Path(".impasto").glob("checkpoints/*/step-*")):
+            time.sleep(0.01)
+        process.kill()
+    assert "Resuming" in cli(*command, "killed")
+    cli(*command, "whole")
+    assert Path("killed/generator.safetensors").read_bytes() == Path("whole/generator.safetensors").read_bytes()
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpoint(gallery, monkeypatch):
+    def poisoned(recipe, batch, step):
+        if step == 20:
+            recipe.state.generator.constant.data.fill_(torch.nan)
+        return run_step(recipe, batch, step)
+
+    monkeypatch.setattr(stage, "run_step", poisoned)
+    with pytest.raises(ImpastoError, match=r"no longer finite.*kept at 0\.064 kimg"):
+        train(gallery, "m", kimg=0.2)
+    assert not Path("m").exists()
+    assert train(gallery, "m", kimg=0.064).card.fingerprint == train(gallery, "new", kimg=0.064).card.fingerprint
+
+
+def test_a_runaway_augmentation_probability_stops_the_run_unless_allowed(gallery, monkeypatch):
+    observe = Ada.observe
+    monkeypatch.setattr(Ada, "observe", lambda self, sign, *rest: observe(self, torch.tensor(1.0), *rest))
+    with pytest.raises(ImpastoError, match=r"run away to 1\.00.*kept at 0\.064"):
+        train(gallery, "m", kimg=0.1, ada={"speed_kimg": 0.07})
+    watch_steps(monkeypatch, (steps := []).append)
+    train(gallery, "m", kimg=0.1, ada={"speed_kimg": 0.07, "stop_at": None})
+    assert steps[0] == 16
+
+
+def test_labels_that_all_became_unknown_do_not_train_unconditionally_unasked():
+    write_pictures("images", ["cats/a.png", "dogs/b.png"])
+    dataset = build_dataset(min_support=100)
+    with pytest.raises(ImpastoError, match=r"Every class .* is UNKNOWN"):
+        train(dataset, "m")
+    assert train(dataset, "m", conditions=[]).generator.schema.width == 0

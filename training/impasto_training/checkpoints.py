@@ -1,19 +1,51 @@
 """Resume state: every network, statistic and optimiser moment of a recipe, in one safetensors file."""
 
+import glob
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
+from impasto_dataset.dataset import Dataset
 from impasto_dataset.errors import ImpastoError
-from impasto_dataset.files import staged
+from impasto_dataset.files import digest, staged, write_json
+from impasto_dataset.settings import Settings
+from impasto_dataset.state import exclusive, state_path
 from impasto_training.recipe import Recipe
+from impasto_training.settings import TrainSettings
 
 VERSION = 1
+
+
+class Run(Settings):
+    """run.json: all that decides a run's course. Its length does not, so it can be extended."""
+
+    dataset: str
+    settings: TrainSettings
+    code: str | None
+
+
+@contextmanager
+def run_folder(name: str, settings: TrainSettings, dataset: Dataset, code: str | None) -> Iterator[Path]:
+    """The state folder of this very run. Any other data or settings get another, and leave this one alone."""
+    endless = {"kimg": 0, "ada": settings.ada.model_copy(update={"stop_at": None})}
+    settings = settings.model_copy(update=endless | {"network": settings.network.sized(dataset.resolution)})
+    run = Run(dataset=dataset.fingerprint, settings=settings, code=code)
+    key = f"{name}-{digest(run.model_dump())}"
+    # Comparing parsed settings, not hashes, finds a run that began before some setting existed.
+    for record in state_path("checkpoints", key).parent.glob(f"{glob.escape(name)}-{'?' * 16}/run.json"):
+        with suppress(ValueError):
+            if Run.model_validate_json(record.read_bytes()) == run:
+                key = record.parent.name
+    with exclusive("checkpoints", key) as folder:
+        write_json(folder / "run.json", run.model_dump())
+        yield folder
 
 
 def checkpoint_steps(folder: Path) -> dict[int, Path]:
@@ -30,9 +62,10 @@ def save_checkpoint(folder: Path, step: int, recipe: Recipe, notes: dict[str, An
     path = folder / f"step-{step:09d}.safetensors"
     with staged(path) as partial:
         header = {"version": str(VERSION), "notes": json.dumps(notes)}
-        save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, partial, header)
         # The checkpoint before this one is deleted next, so this one must survive a power cut.
-        with partial.open("r+b") as file:
+        with partial.open("wb") as file:
+            file.write(save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, header))
+            file.flush()
             os.fsync(file.fileno())
     return path
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from impasto_dataset.errors import ImpastoError
 from impasto_dataset.files import staged
 from impasto_dataset.sheets import sheet
 from impasto_training.batches import Batches
+from impasto_training.errors import Diverged
 from impasto_training.generator import Generator, sample
 from impasto_training.recipe import Numbers
 
@@ -44,12 +44,17 @@ class Monitor:
         for name, value in numbers.items():
             self._pending[name].append(value)
 
-    def add_row(self, seen: int) -> dict[str, float]:
-        """The means since the last row. A phase that has not run since keeps its value."""
+    def check(self) -> dict[str, float]:
+        """The means since the last row, which must be finite."""
         means = {name: float(f"{torch.stack(values).mean():.5g}") for name, values in self._pending.items()}
+        if broken := [name for name, mean in means.items() if not math.isfinite(mean)]:
+            raise Diverged(f"{broken[0]} is no longer finite. A lower `learning_rate` helps")
+        return means
+
+    def add_row(self, seen: int) -> dict[str, float]:
+        """A phase that has not run since the last row keeps its value."""
+        means = self.check()
         self._pending.clear()
-        if not all(map(math.isfinite, means.values())):
-            raise ImpastoError(f"Training diverged by {seen / 1000:g} kimg: {means}. Lower train.learning_rate.")
         self.rows.append({"kimg": 0.0, **(self.rows[-1] if self.rows else {}), **means} | {"kimg": seen / 1000})
         self._write_curves()
         return self.rows[-1]

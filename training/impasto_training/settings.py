@@ -48,11 +48,15 @@ class MaskingSettings(Settings):
 
 
 class AdaSettings(Settings):
-    """p starts at `p` and can move from 0 to 1 in `speed_kimg`; a null target keeps it fixed."""
+    """p starts at `p` and can move from 0 to 1 in `speed_kimg`; a null target keeps it fixed.
+
+    A run stops when p climbs to `stop_at`: augmentation then no longer holds the discriminator back.
+    """
 
     augment: tuple[Augmentation, ...] = ("blit", "geometry", "colour")
     target: float | None = Field(default=0.6, gt=0, lt=1)
     p: float = Field(default=0.0, ge=0, le=1)
+    stop_at: float | None = Field(default=1.0, gt=0, le=1)
     speed_kimg: float = Field(default=500, gt=0)
 
 

@@ -16,7 +16,8 @@ from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.embedding import embed_one
 from impasto_dataset.errors import ImpastoError
-from impasto_dataset.files import FolderFormat, content_digest, digest
+from impasto_dataset.files import content_digest, digest
+from impasto_dataset.folders import FolderFormat
 from impasto_dataset.schema import Floats, Schema, Text
 from impasto_dataset.settings import Resolution, Settings, validate
 from impasto_training.generator import Generator

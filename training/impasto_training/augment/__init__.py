@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from impasto_training.augment import transforms
 from impasto_training.augment.geometry import warp
 from impasto_training.augment.transforms import Array
+from impasto_training.errors import Diverged
 from impasto_training.settings import AdaSettings
 
 INTERVAL = 4
@@ -46,3 +47,10 @@ class Ada(nn.Module):
             change = INTERVAL * batch / (self.settings.speed_kimg * 1000)
             self.p.add_((self.signs / INTERVAL - self.settings.target).sign(), alpha=change).clamp_(0, 1)
             self.signs.zero_()
+            limit = self.settings.stop_at
+            if limit is not None and self.p >= limit > self.settings.p:
+                raise Diverged(
+                    f"the augmentation probability has run away to {float(self.p):.2f}, so the discriminator is "
+                    "memorising the pictures. More pictures, `mirror` or a higher `r1_gamma` help; "
+                    "`ada: {stop_at: null}` trains on regardless"
+                )
