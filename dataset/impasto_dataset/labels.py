@@ -76,7 +76,7 @@ def _split(cell: Cell, kind: FieldKind) -> list[str]:
         parts = re.split(r"[,;|\n]", cell[1:-1] if is_literal else cell)
         cell = [re.sub(r"""^\s*['"]|['"]\s*(?=:|$)""", "", part) for part in parts] if is_literal else parts
     values = [value for value in map(tidy, [cell] if isinstance(cell, str) else cell) if value]
-    if kind == "distribution" and len(values) > 1 and all(weighted(f":{value}")[1] is not None for value in values):
+    if kind == "distribution" and len(values) > 1 and all(weighted(f":{value}")[0] == "" for value in values):
         return [f"{position}:{value}" for position, value in enumerate(values)]
     return values
 
@@ -159,9 +159,9 @@ def to_shares(name: str, values: list[list[str]]) -> tuple[Distribution, list[li
     for pairs in votes:
         weights: dict[str, float] = defaultdict(float)
         for choice, weight in pairs:
-            if weight is not None and weight < 0:
+            if (weight or 0) < 0 or ":" in choice:
                 raise ImpastoError(
-                    f"The distribution '{name}' has the negative weight {weight}. "
+                    f"The distribution '{name}' has a weight that is negative or no number, at '{choice}'. "
                     "Mend it, or leave the column out with dataset.fields in params.yaml."
                 )
             weights[name_key(choice)] += 1 if weight is None else weight

@@ -80,7 +80,7 @@ def networks(request, config, oracle, device):
     )
     schema = Schema(fields=[Category(name="c", values=[str(i) for i in range(g["c_dim"] - 1)])])
     size = g["img_resolution"]
-    both = torch.nn.ModuleDict({"G": StyleGan(settings, schema, size), "D": Discriminator(settings, d["c_dim"], size)})
+    both = torch.nn.ModuleDict({"G": StyleGan(settings, schema, size), "D": Discriminator(settings, schema, size)})
     theirs = {our_name(key, size): tensor for key, tensor in oracle.items()}
     both.load_state_dict({name: theirs[name].view(ours.shape) for name, ours in both.state_dict().items()})
     both.G.dtype = both.D.dtype = request.param

@@ -59,7 +59,7 @@ class StyleGanAda(nn.Module):
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(settings.seed)
             self.generator = StyleGan(settings.network, schema, resolution).to(device)
-            self.discriminator = Discriminator(settings.network, schema.width, resolution).to(device)
+            self.discriminator = Discriminator(settings.network, schema, resolution).to(device)
         self.average = copy.deepcopy(self.generator).requires_grad_(False)
         self.generator.dtype = self.discriminator.dtype = dtype
         self.ada = Ada(settings.ada)

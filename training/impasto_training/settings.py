@@ -20,6 +20,7 @@ class NetworkSettings(Settings):
     w_dim: int = Field(default=128, ge=1)
     mapping_layers: int = Field(default=2, ge=1)
     projection_layers: int = Field(default=8, ge=0)
+    balance_fields: bool = False
     channel_base: int | None = Field(default=None, ge=1)
     channel_max: int | None = Field(default=None, ge=1)
     clamp: float | None = Field(default=None, gt=0)

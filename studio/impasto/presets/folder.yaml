@@ -15,8 +15,9 @@ train:
   batch: 16
   learning_rate: 0.005 # for 256 px and up, 0.0025
   mirror: false
-  network:
-    projection_layers: 0 # conditions take hold sooner than with the published 8
+  network: # with these, conditions take hold sooner than in the published networks
+    projection_layers: 0
+    balance_fields: true
 
 # Each model overrides `train`.
 models:

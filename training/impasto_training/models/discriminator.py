@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from impasto_dataset.schema import Schema
 from impasto_training.models.layers import BINOMIAL, GAIN, NHWC, SLOPE, Dense, Mapping, conv_weight
 from impasto_training.ops import Resample, bias_act
 from impasto_training.ops.conv import conv2d
@@ -62,7 +63,7 @@ def minibatch_deviation(x: Tensor, group: int, batches: int) -> Tensor:
 class Discriminator(nn.Module):
     """Convolutions compute in `dtype`."""
 
-    def __init__(self, settings: NetworkSettings, c_dim: int, resolution: int) -> None:
+    def __init__(self, settings: NetworkSettings, schema: Schema, resolution: int) -> None:
         super().__init__()
         channels = settings.channels(resolution)
         last, clamp = channels[4], settings.clamp
@@ -71,8 +72,10 @@ class Discriminator(nn.Module):
         self.blocks = nn.Sequential(*(Block(channels[s], channels[s // 2], clamp) for s in list(channels)[:0:-1]))
         self.conv = Conv(last + 1, last, 3, clamp)
         self.dense = Dense(last * 16, last, activate=True)
-        self.out = Dense(last, last if c_dim else 1)
-        self.mapping = Mapping(0, c_dim, last, settings.projection_layers) if c_dim else None
+        self.out = Dense(last, last if schema.fields else 1)
+        self.mapping = (
+            Mapping(0, schema, last, settings.projection_layers, settings.balance_fields) if schema.fields else None
+        )
 
     def forward(self, images: Tensor, c: Tensor, batches: int = 1) -> Tensor:
         """Logits [N]. `images` may be several equal batches in a row; no deviation group spans two."""
