@@ -36,10 +36,11 @@ def decode(data: bytes, resolution: int, fit: Fit) -> Pixels:
         if count > limit:
             raise ValueError(f"more than {limit:,} pixels")
     with _large_turn if pixels > LARGE_PIXELS else nullcontext():
-        return _as_shown(image, resolution, fit)
+        return square_pixels(image, resolution, fit)
 
 
-def _as_shown(image: Image.Image, resolution: int, fit: Fit) -> Pixels:
+def square_pixels(image: Image.Image, resolution: int, fit: Fit) -> Pixels:
+    """As `decode`, for an open image, which it may change."""
     ImageOps.exif_transpose(image, in_place=True)
     profile = image.info.get("icc_profile")
     image = _square(_opaque(image), resolution, fit)

@@ -4,7 +4,7 @@ Slot 0 of every field is UNKNOWN. A wildcard is all zeros (Dobler et al. 2022, s
 """
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -180,6 +180,20 @@ class Schema(Settings):
         """Views of each field's columns of `c`, [N, self.width]."""
         ends = np.cumsum([field.width for field in self.fields], dtype=int)
         return {f.name: c[:, end - f.width : end] for f, end in zip(self.fields, ends, strict=True)}
+
+    def shared_slots(self, other: "Schema") -> tuple[list[int], list[int]]:
+        """The positions, in `other`'s vector and in ours, of the slots that mean the same in both."""
+        theirs = {meaning: slot for slot, meaning in enumerate(other._meanings())}
+        pairs = [(theirs[meaning], slot) for slot, meaning in enumerate(self._meanings()) if meaning in theirs]
+        return [source for source, _ in pairs], [target for _, target in pairs]
+
+    def _meanings(self) -> Iterator[tuple[object, ...]]:
+        for field in self.fields:
+            yield name_key(field.name), UNKNOWN
+            if isinstance(field, Text):
+                yield from ((name_key(field.name), self.text_encoder, axis) for axis in range(field.dimensions))
+            else:
+                yield from ((name_key(field.name), name_key(value)) for value in field.values)
 
     def mask(self, c: Floats, k: int | None, p: float, rng: np.random.Generator) -> Floats:
         """Section 5.2: choose k fields per row (None: all), and zero each with probability p."""

@@ -11,14 +11,21 @@ GAP, LINE, LABEL_WIDTH = 2, 22, 190
 PAPER, INK = "#faf8f4", "#26231f"
 
 
-def sheet(rows: Sequence[tuple[str, Pixels]], title: str, synthetic: bool, cell: int = 64) -> Image.Image:
-    """Each row is a label and pictures [N, height, width, 3]. Many rows flow into blocks side by side."""
-    height = -(-len(rows) // min(3, -(-len(rows) // 10)))
+def sheet(
+    rows: Sequence[tuple[str, Pixels]],
+    title: str,
+    synthetic: bool,
+    cell: int = 64,
+    columns: Sequence[str] = (),
+    flow: bool = True,
+) -> Image.Image:
+    """Each row is a label and pictures [N, height, width, 3]. With `flow`, many rows run into blocks side by side."""
+    height = -(-len(rows) // min(3 if flow else 1, -(-len(rows) // 10)))
     blocks = [rows[start : start + height] for start in range(0, len(rows), height)]
     label_width = LABEL_WIDTH if any(label for label, _ in rows) else 0
     step = cell + GAP
-    block_width = label_width + step * max(5, *(len(pictures) for _, pictures in rows)) + GAP
-    top = LINE * (2 if synthetic else 1) + 6
+    block_width = label_width + max(330, step * max(len(pictures) for _, pictures in rows)) + GAP
+    top = LINE * (1 + synthetic + bool(columns)) + 6
     canvas = Image.new("RGB", (block_width * len(blocks), top + step * height + GAP), PAPER)
     draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
 
@@ -32,6 +39,8 @@ def sheet(rows: Sequence[tuple[str, Pixels]], title: str, synthetic: bool, cell:
     write(title, 0, LINE // 2 + 3, canvas.width)
     if synthetic:
         write("SYNTHETIC data: drawn by Impasto, not by people", 0, LINE * 3 // 2 + 1, canvas.width)
+    for number, label in enumerate(columns):
+        write(label, label_width + number * step - 4, top - LINE // 2, step + 10)
     for number, block in enumerate(blocks):
         for row, (label, pictures) in enumerate(block):
             left, y = number * block_width, top + row * step

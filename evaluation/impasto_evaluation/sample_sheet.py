@@ -28,4 +28,5 @@ def sample_sheet(model: StoredModel, dataset: Dataset) -> Image.Image:
         c = table.draw(rng.integers(len(dataset), size=32), rng)
         pixels = sample(generator, generator.prior.for_seeds(range(len(c))), torch.from_numpy(c))
         rows = [("", row) for row in np.split(pixels, 4)]
-    return sheet(rows, f"Samples after {model.card.images_seen / 1000:g} kimg", model.card.synthetic)
+    seen = model.card.images_seen
+    return sheet(rows, "Samples" if seen is None else f"Samples after {seen / 1000:g} kimg", model.card.synthetic)

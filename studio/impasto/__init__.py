@@ -14,11 +14,9 @@ if TYPE_CHECKING:
 
 __all__ = ["ImpastoError", "load"]
 
-DEFAULT_PSI = 0.7
-
 
 def load(path: str | PathLike[str], device: str | None = None) -> "Model":
-    """Open a model folder, on a CUDA GPU if there is one and `device` names no other."""
+    """Open a model folder or a Hugging Face repository, on a CUDA GPU if there is one and `device` names no other."""
     from impasto.model import Model
 
     return Model(path, device)

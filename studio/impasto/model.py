@@ -1,109 +1,154 @@
 """A trained model, as users steer it."""
 
 import json
-import math
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, PngImagePlugin
+from PIL import Image
 from torch import Tensor
 
-from impasto import DEFAULT_PSI
+from impasto.latents import Latent, stacked
+from impasto.truncation import DEFAULT_PSI, Centre, Truncation
 from impasto_dataset.errors import ImpastoError
-from impasto_dataset.files import staged
 from impasto_dataset.schema import Conditions, Floats
-from impasto_training.generator import batch_size, render
+from impasto_training.generator import Generator, batch_size, render
 from impasto_training.hardware import choose_device
 from impasto_training.sampling import centre_of_mass, truncate
 from impasto_training.store import load_model
 
+Seeds = int | Iterable[int]
 Wishes = Conditions | Sequence[Conditions] | None
+MAPPING_BATCH = 1024
 
 
 class Model:
     """`schema` lists the fields and their values; `generator` is the network."""
 
     def __init__(self, path: str | PathLike[str], device: str | None = None) -> None:
-        self._stored = load_model(Path(path), choose_device(device))
-        self.generator, self.card = self._stored.generator, self._stored.card
-        self.schema = self.generator.schema
-        self._centre = lru_cache(maxsize=1024)(self._find_centre)
+        self.path = Path(path)
+        self._stored = load_model(self.path, choose_device(device))
+        self.generator: Generator = self._stored.generator
+        self.card, self.schema = self._stored.card, self.generator.schema
+        self._centres = lru_cache(maxsize=1024)(self._find_centre)
 
     def generate(
-        self, seeds: int | Iterable[int], conditions: Wishes = None, psi: float = DEFAULT_PSI
+        self,
+        seeds: Seeds,
+        conditions: Wishes = None,
+        psi: float = DEFAULT_PSI,
+        centre: Centre = "conditional",
+        cutoff: int | None = None,
     ) -> list[Image.Image]:
         """One picture for each seed, under one set of conditions or one set for each seed.
 
-        A field left out is a wildcard. Each w moves towards its own condition's centre of mass: all the
-        way at psi 0, not at all at psi 1.
+        A field left out is a wildcard. Each w moves towards its own condition's centre of mass, or the
+        global one: all the way at psi 0, not at all at psi 1.
         """
-        return list(self._pictures(_checked(seeds), conditions, psi))
+        return list(self.pictures(self.stream(seeds, conditions, Truncation.of(psi, centre, cutoff))))
 
-    def save(
+    def latents(
         self,
-        folder: str | PathLike[str],
-        seeds: int | Iterable[int],
+        seeds: Seeds,
         conditions: Wishes = None,
         psi: float = DEFAULT_PSI,
-    ) -> list[Path]:
-        """As `generate`, but write seed0000.png and so on, holding one batch in memory at a time."""
+        centre: Centre = "conditional",
+        cutoff: int | None = None,
+    ) -> list[Latent]:
+        """As `generate`, but not yet drawn, so that `impasto.edit` can work on them."""
+        return list(self.stream(seeds, conditions, Truncation.of(psi, centre, cutoff)))
+
+    def stream(self, seeds: Seeds, conditions: Wishes, truncation: Truncation) -> Iterator[Latent]:
+        """As `latents`, a batch at a time."""
         numbers = _checked(seeds)
-        paths = [Path(folder, f"seed{seed:04d}.png") for seed in numbers]
-        if len(set(paths)) < len(paths):
-            raise ImpastoError("A seed appears twice, so one picture would replace the other. Use two folders.")
-        for path in filter(Path.exists, paths):
-            if not _is_ours(path):
-                raise ImpastoError(f"{path} exists and Impasto did not write it. Choose another folder.")
-        notes = PngImagePlugin.PngInfo()
-        notes.add_text("impasto", json.dumps({"model": self.card.fingerprint, "synthetic_data": self.card.synthetic}))
-        for path, picture in zip(paths, self._pictures(numbers, conditions, psi), strict=True):
-            with staged(path) as partial:
-                picture.save(partial, pnginfo=notes, compress_level=1)
-        return paths
+        wishes = self._wishes(conditions, len(numbers))
+        for start in range(0, len(numbers), MAPPING_BATCH):
+            some = list(zip(numbers[start : start + MAPPING_BATCH], wishes[start : start + MAPPING_BATCH], strict=True))
+            vectors = [self.schema.join(self._stored.fill_in(seed) | parts, 1) for seed, (_, parts) in some]
+            z = self.generator.prior.for_seeds([seed for seed, _ in some]).to(self.generator.device)
+            c = self._tensor(np.concatenate(vectors))
+            for i, (w, (seed, (wish, _))) in enumerate(zip(self.mapped(z, c, truncation), some, strict=True)):
+                yield Latent(self, w, z[i], c[i], truncation, {"seed": seed, "conditions": wish})
 
-    def _pictures(self, seeds: list[int], conditions: Wishes, psi: float) -> Iterator[Image.Image]:
-        if not math.isfinite(psi):
-            raise ImpastoError(f"psi is {psi}. Give a number, usually from 0 to 1.")
-        parts = self._encode(conditions, len(seeds))
-        size = batch_size(self.generator)
-        for start in range(0, len(seeds), size):
-            some = seeds[start : start + size]
-            c = np.concatenate(list(map(self._vector, parts[start : start + size], some)))
-            yield from map(Image.fromarray, render(self.generator, self._latents(some, c, psi)))
-
-    def _encode(self, conditions: Wishes, count: int) -> list[dict[str, Floats]]:
-        if conditions is None or isinstance(conditions, Mapping):
-            return [self.schema.parts(conditions or {}, self._stored.embed)] * count
-        if len(conditions) != count or not all(isinstance(each, Mapping) for each in conditions):
-            raise ImpastoError(f"Give conditions as one dictionary, or as {count} of them, one for each seed.")
-        return [self.schema.parts(each, self._stored.embed) for each in conditions]
-
-    def _vector(self, parts: dict[str, Floats], seed: int) -> Floats:
-        return self.schema.join(self._stored.fill_in(seed) | parts, 1)
+    def pictures(self, latents: Iterable[Latent]) -> Iterator[Image.Image]:
+        remaining = iter(latents)
+        while some := list(islice(remaining, batch_size(self.generator))):
+            yield from map(Image.fromarray, render(self.generator, stacked(some)[0]))
 
     @torch.no_grad()
-    def _latents(self, seeds: list[int], c: Floats, psi: float) -> Tensor:
-        device = self.generator.device
-        w = self.generator.map(self.generator.prior.for_seeds(seeds).to(device), torch.from_numpy(c).to(device))
-        return w if psi == 1 else truncate(w, torch.stack([self._centre(row.tobytes()) for row in c]), psi)
+    def mapped(self, z: Tensor, c: Tensor, truncation: Truncation) -> Tensor:
+        """Truncated w, [N, layers, width]."""
+        w = self.generator.map(z, c)
+        if truncation.psi == 1:
+            return w
+        if truncation.centre == "global":
+            return truncate(w, self._tensor(self._stored.arrays["centre"]), truncation.psi, truncation.cutoff)
+        return truncate(w, torch.stack([self.centre(row) for row in c]), truncation.psi, truncation.cutoff)
+
+    def centre(self, c: Tensor) -> Tensor:
+        """The centre of mass of one condition vector. Each distinct one is computed once."""
+        return self._centres(c.cpu().numpy().tobytes())
 
     def _find_centre(self, c: bytes) -> Tensor:
         return centre_of_mass(self.generator, torch.tensor(np.frombuffer(c, np.float32)))
 
+    def encode(self, conditions: Conditions, base: Tensor | None = None) -> Tensor:
+        """The condition vector. Fields left out come from `base`, or are wildcards."""
+        kept = {} if base is None else self.schema.split(base[None].cpu().numpy())
+        kept = {name: part for name, part in kept.items() if name not in self.schema.select(conditions).names}
+        parts = self._stored.fill_in(0) | kept | self.schema.parts(conditions, self._stored.embed)
+        return self._tensor(self.schema.join(parts, 1)[0])
 
-def _is_ours(path: Path) -> bool:
-    with suppress(OSError), Image.open(path, formats=["PNG"]) as picture:
-        return "impasto" in picture.info
-    return False
+    def typical(self, count: int, seed: int, conditions: Conditions | None = None) -> Tensor:
+        """[count, schema.width]: `conditions`, with the other fields drawn from the dataset's frequencies."""
+        given = self.schema.parts(conditions or {}, self._stored.embed)
+        return self._tensor(self.schema.join(self._stored.typical(np.random.default_rng(seed), count) | given, count))
+
+    def _tensor(self, array: Floats) -> Tensor:
+        return torch.tensor(array, device=self.generator.device)
+
+    def _wishes(self, conditions: Wishes, count: int) -> list[tuple[dict[str, Any], dict[str, Floats]]]:
+        """For each seed, its conditions as plain JSON values, and encoded."""
+
+        def read(wish: Conditions) -> tuple[dict[str, Any], dict[str, Floats]]:
+            parts = self.schema.parts(wish, self._stored.embed)
+            return json.loads(json.dumps(dict(wish), default=_plain)), parts
+
+        if conditions is None or isinstance(conditions, Mapping):
+            return [read(conditions or {})] * count
+        if len(conditions) != count or not all(isinstance(each, Mapping) for each in conditions):
+            raise ImpastoError(f"Give conditions as one dictionary, or as {count} of them, one for each seed.")
+        return list(map(read, conditions))
+
+    def describe(self) -> str:
+        card = self.card
+        history = "imported" if card.images_seen is None else f"trained for {card.images_seen / 1000:g} kimg"
+        lines = [
+            f"{card.resolution} px, {history}{' on synthetic data' * card.synthetic}, fingerprint {card.fingerprint}"
+        ]
+        for field in self.schema.fields:
+            if field.kind == "text":
+                frequent = card.tags.get(field.name, [])[:20]
+                lines.append(f"{field.name} (any text){': such as ' * bool(frequent)}{', '.join(frequent)}")
+            else:
+                lines.append(f"{field.name} ({field.kind}): {', '.join([*field.values, 'UNKNOWN'])}")
+        if self.schema.fields:
+            left_out = "is a wildcard" if card.settings.masking.p else "is drawn from the dataset's frequencies"
+            lines.append(f"A field left out {left_out}.")
+        return "\n".join(lines)
 
 
-def _checked(seeds: int | Iterable[int]) -> list[int]:
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else dict(value) if isinstance(value, Mapping) else [*value]
+
+
+def _checked(seeds: Seeds) -> list[int]:
     try:
         numbers = [operator.index(seed) for seed in (seeds if isinstance(seeds, Iterable) else [seeds])]
         if all(0 <= seed < 2**32 for seed in numbers):

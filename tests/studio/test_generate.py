@@ -92,6 +92,7 @@ def test_the_command_writes_the_pictures_of_the_api(cli, model, model_folder):
         (["--seeds", "0-9999999999"], "at most"),
         (["--seeds", "9999999999"], "whole numbers"),
         (["--psi", "nan"], "psi"),
+        (["--cutoff", "-1"], "cutoff"),
         (["--device", "abacus"], "cannot be used"),
     ],
 )

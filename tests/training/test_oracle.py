@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from dataclasses import fields
 from statistics import NormalDist
 
@@ -14,6 +13,7 @@ from safetensors.torch import load_file
 from impasto_dataset.schema import Category, Schema
 from impasto_training import augment, losses, ops
 from impasto_training.augment import geometry, transforms
+from impasto_training.importing import load_original, our_name
 from impasto_training.models.discriminator import Discriminator
 from impasto_training.models.stylegan import StyleGan
 from impasto_training.ops.parity import relative_error
@@ -37,34 +37,6 @@ def oracle(shared, device):
     return load_file(shared / "data/oracle/oracle.safetensors", device=str(device))
 
 
-def our_name(key, resolution):
-    """The original's state dict key in our networks."""
-
-    def up_block(size):
-        return int(size).bit_length() - 3
-
-    def down_block(size):
-        return resolution.bit_length() - int(size).bit_length()
-
-    rules = [
-        (r"mapping\.fc(\d+)", r"mapping.layers.\1"),
-        (r"G\.synthesis\.b4\.const", "G.constant"),
-        (r"G\.synthesis\.b4\.conv1", "G.blocks.0.convs.0"),
-        (r"G\.synthesis\.b(\d+)\.conv(\d)", lambda m: f"G.blocks.{up_block(m[1])}.convs.{m[2]}"),
-        (r"G\.synthesis\.b(\d+)\.torgb", lambda m: f"G.blocks.{up_block(m[1])}.to_rgb"),
-        ("noise_const", "noise"),
-        ("noise_strength", "strength"),
-        (r"D\.b\d+\.fromrgb", "D.from_rgb"),
-        (r"D\.b4\.fc", "D.dense"),
-        (r"D\.b4\.", "D."),
-        (r"D\.b(\d+)\.conv(\d)", lambda m: f"D.blocks.{down_block(m[1])}.convs.{m[2]}"),
-        (r"D\.b(\d+)\.skip\.weight", lambda m: f"D.blocks.{down_block(m[1])}.skip"),
-    ]
-    for pattern, replacement in rules:
-        key = re.sub(pattern, replacement, key)
-    return key
-
-
 @pytest.fixture(params=TOLERANCES, ids=str)
 def networks(request, config, oracle, device):
     g, d = config["G"], config["D"]
@@ -81,8 +53,8 @@ def networks(request, config, oracle, device):
     schema = Schema(fields=[Category(name="c", values=[str(i) for i in range(g["c_dim"] - 1)])])
     size = g["img_resolution"]
     both = torch.nn.ModuleDict({"G": StyleGan(settings, schema, size), "D": Discriminator(settings, schema, size)})
-    theirs = {our_name(key, size): tensor for key, tensor in oracle.items()}
-    both.load_state_dict({name: theirs[name].view(ours.shape) for name, ours in both.state_dict().items()})
+    for name, network in both.items():
+        load_original(network, {key[2:]: value for key, value in oracle.items() if key.startswith(f"{name}.")}, size)
     both.G.dtype = both.D.dtype = request.param
     return both.to(device)
 
@@ -132,7 +104,7 @@ def test_oracle_losses_and_their_gradients(name, networks, oracle, config):
     keys = [key for key in oracle if key.startswith(f"grad.{name}.")]
     assert keys
     for key in keys:
-        parameter = networks.get_parameter(our_name(key.split(".", 2)[2], networks.G.resolution))
+        parameter = networks[key.split(".")[2]].get_parameter(our_name(key.split(".", 3)[3], networks.G.resolution))
         assert_matches(parameter.grad, oracle[key], tolerances["gradient"])
 
 

@@ -23,6 +23,12 @@ class Prior:
     def sample(self, count: int, rng: torch.Generator) -> Tensor:
         return torch.randn(count, self.dimensions, generator=rng, device=rng.device)
 
+    def blend(self, weights: Tensor, z: Tensor) -> Tensor:
+        """Mixtures [M, K] of z [K, dimensions], rescaled to follow the prior (Agustsson et al. 2019)."""
+        distinct, index = z.unique(dim=0, return_inverse=True)
+        merged = weights.new_zeros(len(weights), len(distinct)).index_add(1, index, weights)
+        return merged @ distinct / merged.norm(dim=1, keepdim=True)
+
     def for_seeds(self, seeds: Sequence[int]) -> Tensor:
         """Each seed's own z. NumPy guarantees that RandomState's stream never changes."""
         rows = [np.random.RandomState(seed).standard_normal(self.dimensions) for seed in seeds]

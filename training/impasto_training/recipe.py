@@ -14,6 +14,8 @@ from impasto_training.batches import Batch
 from impasto_training.models.discriminator import Discriminator
 from impasto_training.models.stylegan import StyleGan
 from impasto_training.settings import TrainSettings
+from impasto_training.store import StoredModel
+from impasto_training.transfer import transfer
 
 Numbers = dict[str, Tensor]
 R1_INTERVAL, PATH_LENGTH_INTERVAL = 16, 4
@@ -69,6 +71,14 @@ class StyleGanAda(nn.Module):
         self.ema_kimg = settings.batch * 10 / 32 if settings.ema_kimg is None else settings.ema_kimg
         self._averaged: list[Tensor] = list(self.average.parameters())
         self._trained: list[Tensor] = list(self.generator.parameters())
+
+    def start_from(self, source: StoredModel) -> None:
+        """Fine-tune: take over a trained model's weights."""
+        old, new = source.generator.schema, self.generator.schema
+        transfer(source.generator, old, self.generator, new)
+        self.average.load_state_dict(self.generator.state_dict())
+        if discriminator := source.discriminator():
+            transfer(discriminator.to(self.generator.device), old, self.discriminator, new)
 
     def recipe(self) -> Recipe:
         path_length = [Phase("generator", self.path_length_loss, PATH_LENGTH_INTERVAL)]

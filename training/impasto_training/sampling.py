@@ -10,7 +10,10 @@ CENTRE_SAMPLES = 2048
 
 @torch.no_grad()
 def centre_of_mass(generator: Generator, c: Tensor) -> Tensor:
-    """Equation 3: the mean w, [layers, width], for one condition c. The z are fixed, so it repeats exactly."""
+    """Equation 3: the mean w, [layers, width], for one condition c; with a c for each z, equation 1.
+
+    The z are fixed, so it repeats exactly.
+    """
     z = generator.prior.sample(CENTRE_SAMPLES, torch.Generator().manual_seed(0)).to(generator.device)
     return generator.map(z, c.to(generator.device).expand(len(z), -1)).mean(dim=0)
 

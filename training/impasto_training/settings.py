@@ -20,7 +20,6 @@ class NetworkSettings(Settings):
     w_dim: int = Field(default=128, ge=1)
     mapping_layers: int = Field(default=2, ge=1)
     projection_layers: int = Field(default=8, ge=0)
-    balance_fields: bool = False
     channel_base: int | None = Field(default=None, ge=1)
     channel_max: int | None = Field(default=None, ge=1)
     clamp: float | None = Field(default=None, gt=0)
@@ -65,6 +64,7 @@ class TrainSettings(Settings):
     """The `train` section of params.yaml, with one model's overrides applied."""
 
     conditions: tuple[str, ...] | None = None
+    start_from: str | None = None
     kimg: float = Field(default=100, ge=0)
     seed: int = Field(default=0, ge=0, lt=2**32)
     batch: int = Field(default=32, ge=1)

@@ -1,9 +1,13 @@
 """A trained model as a folder of JSON and safetensors: nothing in it can run code."""
 
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import safetensors.numpy
@@ -11,6 +15,7 @@ import safetensors.torch
 import torch
 from pydantic import Field
 from safetensors import SafetensorError
+from torch import nn
 
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
@@ -20,23 +25,25 @@ from impasto_dataset.files import content_digest, digest
 from impasto_dataset.folders import FolderFormat
 from impasto_dataset.schema import Floats, Schema, Text
 from impasto_dataset.settings import Resolution, Settings, validate
-from impasto_training.generator import Generator
+from impasto_training.models.discriminator import Discriminator
 from impasto_training.models.stylegan import StyleGan
+from impasto_training.sampling import CENTRE_SAMPLES, centre_of_mass
 from impasto_training.settings import TrainSettings
 
-MODEL = FolderFormat("model", 1, "model.json", ("generator.safetensors", "sampling.safetensors"))
-MAX_TAGS, MAX_EXAMPLES, MAX_SURVEYED = 2048, 4096, 100_000
+GENERATOR, DISCRIMINATOR, SAMPLING = "generator.safetensors", "discriminator.safetensors", "sampling.safetensors"
+MODEL = FolderFormat("model", 1, "model.json", (GENERATOR, DISCRIMINATOR, SAMPLING))
+MAX_TAGS, MAX_TEXT_EXAMPLES, MAX_SURVEYED = 2048, 1024, 100_000
 
 
 class ModelCard(Settings):
-    """model.json. `tags` lists each tag field's most frequent tags, whose embeddings the model keeps."""
+    """model.json. `tags` lists each tag field's most frequent tags. An imported model's history is None."""
 
     fingerprint: str
     architecture: Literal["stylegan2"] = "stylegan2"
     resolution: Resolution
     synthetic: bool
-    dataset_fingerprint: str
-    images_seen: int
+    dataset_fingerprint: str | None
+    images_seen: int | None
     settings: TrainSettings
     condition_schema: Schema = Field(alias="schema")
     tags: dict[str, list[str]]
@@ -44,10 +51,12 @@ class ModelCard(Settings):
 
 @dataclass(frozen=True)
 class StoredModel:
-    """`arrays` holds `tags.FIELD`, and for a model without masking `examples.FIELD` and `counts.FIELD`."""
+    """`arrays` holds the global `centre` of mass, the embeddings `tags.FIELD`, and each field's
+    frequencies as `examples.FIELD` with `counts.FIELD`."""
 
+    folder: Path
     card: ModelCard
-    generator: Generator
+    generator: StyleGan
     arrays: dict[str, Floats]
 
     @cached_property
@@ -64,58 +73,111 @@ class StoredModel:
         assert encoder
         return np.stack([known[text] if text in known else embed_one(encoder, text) for text in texts])
 
-    def fill_in(self, seed: int) -> dict[str, Floats]:
-        """For fields left out: nothing if the model knows wildcards, else draws from the dataset's frequencies."""
-        if self.card.settings.masking.p > 0:
-            return {}
-        rng, drawn = np.random.default_rng(seed), {}
+    def typical(self, rng: np.random.Generator, count: int) -> dict[str, Floats]:
+        """For each field, [count, width] drawn from the dataset's frequencies."""
+        drawn = {}
         for name in self.generator.schema.names:
             counts = self.arrays[f"counts.{name}"].astype(np.float64)
-            drawn[name] = self.arrays[f"examples.{name}"][rng.choice(len(counts), p=counts / counts.sum())]
+            drawn[name] = self.arrays[f"examples.{name}"][rng.choice(len(counts), count, p=counts / counts.sum())]
         return drawn
 
+    def fill_in(self, seed: int) -> dict[str, Floats]:
+        """What stands for fields left out: nothing if the model knows wildcards, else the seed's typical values."""
+        return {} if self.card.settings.masking.p > 0 else self.typical(np.random.default_rng(seed), 1)
 
-def save_model(folder: Path, generator: StyleGan, settings: TrainSettings, dataset: Dataset, seen: int) -> None:
-    table = ConditionTable(dataset, generator.schema)
-    tags, arrays = {}, {}
+    def discriminator(self) -> Discriminator | None:
+        """Only fine-tuning needs it, so a model may come without."""
+        if not (self.folder / DISCRIMINATOR).exists():
+            return None
+        with _loading(self.folder):
+            network = Discriminator(self.card.settings.network, self.card.condition_schema, self.card.resolution)
+            _fill(network, self.folder / DISCRIMINATOR)
+        return network
+
+
+def save_model(
+    folder: Path, generator: StyleGan, discriminator: nn.Module, settings: TrainSettings, dataset: Dataset, seen: int
+) -> None:
+    """Store a trained model with what sampling needs to know of its dataset."""
+    table, rng = ConditionTable(dataset, generator.schema), np.random.default_rng(0)
+    c = table.draw(rng.integers(len(dataset), size=CENTRE_SAMPLES), rng)
+    tags, arrays = {}, {"centre": centre_of_mass(generator, torch.from_numpy(c)).cpu().numpy()}
     for field in generator.schema.fields:
         if isinstance(field, Text) and field.tags:
             rows = list(table.members(field.name))[:MAX_TAGS]
             tags[field.name] = [table.columns[field.name].names[row] for row in rows]
             arrays[f"tags.{field.name}"] = dataset.embeddings(field.name).take(rows)
-        if settings.masking.p == 0:
-            rng = np.random.default_rng(0)
-            items = rng.permutation(len(dataset))[: MAX_EXAMPLES if isinstance(field, Text) else MAX_SURVEYED]
-            vectors = table.columns[field.name].draw(items, rng, "one").vectors
-            examples, counts = np.unique(vectors, axis=0, return_counts=True)
-            arrays |= {f"examples.{field.name}": examples, f"counts.{field.name}": counts.astype(np.float32)}
+        items = rng.permutation(len(dataset))[: MAX_TEXT_EXAMPLES if isinstance(field, Text) else MAX_SURVEYED]
+        counts = Counter(row.tobytes() for row in table.columns[field.name].draw(items, rng, "one").vectors)
+        arrays[f"examples.{field.name}"] = np.stack([np.frombuffer(row, np.float32) for row in counts])
+        arrays[f"counts.{field.name}"] = np.array(list(counts.values()), np.float32)
+    history = {"dataset_fingerprint": dataset.fingerprint, "images_seen": seen, "synthetic": dataset.manifest.synthetic}
+    write_model(folder, generator, discriminator, arrays, settings, tags=tags, **history)
+
+
+def write_model(
+    folder: Path,
+    generator: StyleGan,
+    discriminator: nn.Module | None,
+    arrays: dict[str, Floats],
+    settings: TrainSettings,
+    **card: Any,
+) -> None:
     with MODEL.write(folder) as partial:
-        weights = {name: tensor.cpu().contiguous() for name, tensor in generator.state_dict().items()}
-        (partial / "generator.safetensors").write_bytes(safetensors.torch.save(weights))
-        (partial / "sampling.safetensors").write_bytes(safetensors.numpy.save(arrays))
-        card = ModelCard(
+        for name, network in ((GENERATOR, generator), (DISCRIMINATOR, discriminator)):
+            if network is not None:
+                weights = {key: tensor.cpu().contiguous() for key, tensor in network.state_dict().items()}
+                (partial / name).write_bytes(safetensors.torch.save(weights))
+        (partial / SAMPLING).write_bytes(safetensors.numpy.save(arrays))
+        complete = ModelCard(
             fingerprint=digest(content_digest(partial), generator.schema.model_dump()),
-            resolution=dataset.resolution,
-            synthetic=dataset.manifest.synthetic,
-            dataset_fingerprint=dataset.fingerprint,
-            images_seen=seen,
+            resolution=cast(Resolution, generator.resolution),
             settings=settings.model_copy(update={"network": generator.settings}),
             schema=generator.schema,
-            tags=tags,
+            **card,
         )
-        MODEL.write_header(partial, card.model_dump(mode="json", by_alias=True))
+        MODEL.write_header(partial, complete.model_dump(mode="json", by_alias=True))
 
 
-def load_model(folder: Path, device: torch.device) -> StoredModel:
-    card = validate(ModelCard, MODEL.read_header(folder), str(folder / MODEL.header))
+def locate_model(name: Path) -> Path:
+    """A folder as it is; `owner/name`, if nothing here is called `owner`, from the Hugging Face Hub."""
+    is_repository = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name.as_posix()) and name.parts[0] != "models"
+    if not is_repository or name.parent.exists():
+        return name
+    from huggingface_hub import snapshot_download
+
     try:
-        # On the meta device, sizes in a damaged model.json cost no memory before the weights refute them.
+        return Path(snapshot_download(name.as_posix(), allow_patterns=[MODEL.header, *MODEL.entries]))
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise ImpastoError(f"{name} is no folder, and could not be had from Hugging Face: {cause}") from None
+
+
+def load_model(name: Path, device: torch.device) -> StoredModel:
+    folder = locate_model(name)
+    card = validate(ModelCard, MODEL.read_header(folder), str(folder / MODEL.header))
+    with _loading(folder):
+        generator = StyleGan(card.settings.network, card.condition_schema, card.resolution)
+        _fill(generator, folder / GENERATOR)
+        arrays = safetensors.numpy.load((folder / SAMPLING).read_bytes())
+    return StoredModel(folder, card, generator.to(device).requires_grad_(False), arrays)
+
+
+@contextmanager
+def _loading(folder: Path) -> Iterator[None]:
+    """On the meta device, sizes in a damaged model.json cost no memory before the weights refute them."""
+    try:
         with torch.device("meta"):
-            generator = StyleGan(card.settings.network, card.condition_schema, card.resolution)
-        weights = safetensors.torch.load((folder / "generator.safetensors").read_bytes())
-        generator.load_state_dict(weights, assign=True)
-        arrays = safetensors.numpy.load((folder / "sampling.safetensors").read_bytes())
+            yield
     except (OSError, SafetensorError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:200]
         raise ImpastoError(f"The model {folder} is damaged ({cause}). Copy or train it again.") from None
-    return StoredModel(card, generator.to(device).requires_grad_(False), arrays)
+
+
+def _fill(network: nn.Module, path: Path) -> None:
+    with torch.device("cpu"):
+        weights = safetensors.torch.load(path.read_bytes())
+    laid_out = {
+        name: t.contiguous(memory_format=torch.channels_last) if t.ndim == 4 else t for name, t in weights.items()
+    }
+    network.load_state_dict(laid_out, assign=True)

@@ -27,7 +27,7 @@ from impasto_training.monitor import Monitor
 from impasto_training.ops import kernels_usable
 from impasto_training.recipe import Recipe, StyleGanAda
 from impasto_training.settings import TrainSettings
-from impasto_training.store import MODEL, save_model
+from impasto_training.store import MODEL, StoredModel, load_model, save_model
 
 log = logging.getLogger("impasto")
 
@@ -42,6 +42,8 @@ def train(
     schema, dtype = _conditions(settings, dataset), choose_dtype(settings.precision, device)
     sources = (Path(__file__).parent, Path(impasto_dataset.__file__).parent)
     code = digest(*map(content_digest, sources)) if match_code else None
+    source = load_model(Path(settings.start_from), device) if settings.start_from else None
+    settings = _fine_tuning(settings, source, dataset, out) if source else settings
     steps = math.ceil(round(settings.kimg * 1000) / settings.batch)
     keep_freed_memory()
     torch.backends.cudnn.benchmark = True
@@ -51,7 +53,10 @@ def train(
             f"{', '.join(schema.names) or 'nothing'} ({device}, {str(dtype).removeprefix('torch.')}, "
             f"{'kernels' if kernels_usable(device) else 'plain PyTorch'})."
         )
-        recipe = StyleGanAda(settings, schema, dataset.resolution, device, dtype).recipe()
+        gan = StyleGanAda(settings, schema, dataset.resolution, device, dtype)
+        if source:
+            gan.start_from(source)
+        recipe = gan.recipe()
         batches, saved = Batches(dataset, schema, settings, device), checkpoint_steps(state)
         start = max((step for step in saved if step <= steps), default=0)
         notes = load_checkpoint(saved[start], recipe) if start else {}
@@ -65,7 +70,19 @@ def train(
             kept = ", ".join(f"{step * settings.batch / 1000:.10g}" for step in sorted(checkpoint_steps(state)))
             advice = f" Checkpoints are kept at {kept} kimg; set kimg to one of those to get its model."
             raise ImpastoError(f"Training stopped: {error}.{advice if kept else ''}") from None
-        save_model(out, recipe.product, settings, dataset, steps * settings.batch)
+        save_model(out, recipe.product, gan.discriminator, settings, dataset, steps * settings.batch)
+
+
+def _fine_tuning(settings: TrainSettings, source: StoredModel, dataset: Dataset, out: Path) -> TrainSettings:
+    """The source decides the networks' sizes, and its fingerprint stands for its path from here on."""
+    if source.card.resolution != dataset.resolution:
+        raise ImpastoError(
+            f"{settings.start_from} makes {source.card.resolution} px pictures. "
+            f"Build the dataset with --resolution {source.card.resolution}."
+        )
+    if source.folder.resolve() == out.resolve():
+        raise ImpastoError(f"Fine-tuning would replace {out}, the model that it starts from. Give another --out.")
+    return settings.model_copy(update={"network": source.card.settings.network, "start_from": source.card.fingerprint})
 
 
 def _conditions(settings: TrainSettings, dataset: Dataset) -> Schema:

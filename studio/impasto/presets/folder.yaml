@@ -12,12 +12,17 @@ dataset:
 train:
   kimg: 100 # a first look; raising it later continues the run
   seed: 0
+  mirror: false
+  # The rest departs from the published settings, so that a short run on a CPU shows its conditions.
   batch: 16
   learning_rate: 0.005 # for 256 px and up, 0.0025
-  mirror: false
-  network: # with these, conditions take hold sooner than in the published networks
+  r1_gamma: 1.0
+  path_length_weight: 0
+  style_mixing: 0.5
+  ema_kimg: 2
+  network:
+    z_dim: 64
     projection_layers: 0
-    balance_fields: true
 
 # Each model overrides `train`.
 models:

@@ -73,9 +73,7 @@ class Discriminator(nn.Module):
         self.conv = Conv(last + 1, last, 3, clamp)
         self.dense = Dense(last * 16, last, activate=True)
         self.out = Dense(last, last if schema.fields else 1)
-        self.mapping = (
-            Mapping(0, schema, last, settings.projection_layers, settings.balance_fields) if schema.fields else None
-        )
+        self.mapping = Mapping(0, schema.width, last, settings.projection_layers) if schema.fields else None
 
     def forward(self, images: Tensor, c: Tensor, batches: int = 1) -> Tensor:
         """Logits [N]. `images` may be several equal batches in a row; no deviation group spans two."""

@@ -7,8 +7,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from impasto_dataset.schema import Schema, Text
-
 SLOPE, GAIN = 0.2, math.sqrt(2)
 BINOMIAL = np.outer([1, 3, 3, 1], [1, 3, 3, 1]) / 64
 NHWC = torch.channels_last
@@ -40,33 +38,20 @@ class Dense(nn.Module):
         return F.leaky_relu(x, SLOPE) if self.activate else x
 
 
-def field_gains(schema: Schema) -> Tensor:
-    """A gain for each slot of c that gives every field a fair say in the embedding. Not in the paper.
-
-    The embedding divides by the root of c's width, which texts make large, so categories start faint and learn
-    slowly; this undoes that. Adam moves all of a text's weights at once, so a text gets a smaller gain.
-    """
-    parts = {field.name: np.ones(field.width, np.float32) for field in schema.fields}
-    for field in schema.fields:
-        if isinstance(field, Text):
-            parts[field.name] /= field.width**0.25
-    return torch.from_numpy(schema.join(parts, 1)) * math.sqrt(schema.width / len(schema.fields))
-
-
 class Mapping(nn.Module):
     """f(z, c): both normalised and concatenated, then layers that learn 100 times slower than the rest."""
 
-    gains: Tensor | None
-
-    def __init__(self, z_dim: int, schema: Schema, width: int, depth: int, balance: bool) -> None:
+    def __init__(self, z_dim: int, c_dim: int, width: int, depth: int) -> None:
         super().__init__()
-        self.embed = Dense(schema.width, width) if schema.fields else None
-        self.register_buffer("gains", field_gains(schema) if balance and schema.fields else None)
-        inputs = z_dim + (width if schema.fields else 0)
+        self.embed = Dense(c_dim, width) if c_dim else None
+        inputs = z_dim + (width if c_dim else 0)
         self.layers = nn.Sequential(*(Dense(width if i else inputs, width, True, rate=0.01) for i in range(depth)))
+
+    def dense_layers(self) -> list[Dense]:
+        return [layer for layer in self.layers if isinstance(layer, Dense)]
 
     def forward(self, z: Tensor | None, c: Tensor) -> Tensor:
         parts = [] if z is None else [z]
         if self.embed is not None:
-            parts.append(self.embed(c if self.gains is None else c * self.gains))
+            parts.append(self.embed(c))
         return self.layers(torch.cat([unit_variance(part) for part in parts], dim=1))

@@ -86,7 +86,7 @@ class StyleGan(nn.Module):
         self.dtype = torch.float32
         channels = settings.channels(resolution)
         self.layers = 2 * len(channels)
-        self.mapping = Mapping(settings.z_dim, schema, settings.w_dim, settings.mapping_layers, settings.balance_fields)
+        self.mapping = Mapping(settings.z_dim, schema.width, settings.w_dim, settings.mapping_layers)
         self.constant = nn.Parameter(torch.randn(channels[4], 4, 4))
         self.blocks = nn.ModuleList(Block(channels.get(size // 2), n, size, settings) for size, n in channels.items())
 

@@ -40,7 +40,7 @@ def kernels_usable(device: torch.device) -> bool:
 
 
 def _has_kernel(x: Tensor) -> bool:
-    return x.dtype in native.DTYPES and kernels_usable(x.device)
+    return not torch.compiler.is_exporting() and x.dtype in native.DTYPES and kernels_usable(x.device)
 
 
 def bias_act(

@@ -39,7 +39,10 @@ class Geometry:
 
 def conv2d(x: Tensor, weight: Tensor, stride: int = 1, padding: int = 0, transposed: bool = False) -> Tensor:
     """As torch's conv2d or conv_transpose2d, without a bias."""
-    return _Convolve.apply(x, weight, Geometry(stride, padding, transposed))
+    geometry = Geometry(stride, padding, transposed)
+    if not torch.is_grad_enabled():
+        return torch.convolution(x, weight, None, *geometry.arguments())
+    return _Convolve.apply(x, weight, geometry)
 
 
 class _Convolve(torch.autograd.Function):

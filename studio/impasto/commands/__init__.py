@@ -1,0 +1,1 @@
+"""The subcommands. Each reads its arguments, calls the library and prints; heavy imports come late."""

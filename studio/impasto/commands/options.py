@@ -1,0 +1,15 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ModelFolder = Annotated[Path, Argument(help="A model's folder, or a Hugging Face repository.")]
+Out = Annotated[Path, Option(help="The folder to write.")]
+Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1 and so on. Default: cuda if there is one.")]
+Condition = Annotated[
+    list[str] | None,
+    Option("--condition", "-c", help="As in style=Baroque:70,Rococo:30. A field left out is a wildcard."),
+]
+Psi = Annotated[float, Option(help="Truncation: 0 is the typical picture, 1 is none.")]

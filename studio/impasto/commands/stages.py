@@ -1,0 +1,171 @@
+"""Commands for a project and the stages of its pipeline."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from impasto.commands.options import Device, ModelFolder, Out
+from impasto.params import Preset, load_params, with_flags
+from impasto_dataset.errors import ImpastoError
+from impasto_dataset.files import write_json
+
+app = typer.Typer()
+crawl_app = typer.Typer(help="Fetch pictures and their metadata.", no_args_is_help=True)
+dataset_app = typer.Typer(help="Turn pictures and tables into a dataset.", no_args_is_help=True)
+app.add_typer(crawl_app, name="crawl")
+app.add_typer(dataset_app, name="dataset")
+
+Images = Annotated[Path | None, Option(help="A crawl, or a folder, tar, zip or Parquet of pictures.")]
+Metadata = Annotated[Path | None, Option(help="A table of labels: CSV, TSV, JSON Lines or Parquet.")]
+Artemis = Annotated[Path | None, Option(help="ArtEmis annotations, as CSV.")]
+DatasetFolder = Annotated[Path, Option("--dataset", help="A built dataset.")]
+CRAWL, DATASET, MODEL = Path("data/crawl"), Path("data/dataset"), Path("models/main")
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(help="Where to write the project.")],
+    preset: Annotated[Preset, Option(help="The synthetic gallery, the art paper, or your pictures.")] = "folder",
+    images: Images = None,
+    metadata: Metadata = None,
+    artemis: Artemis = None,
+) -> None:
+    """Write a DVC project that `dvc repro` runs."""
+    from impasto.project import init_project
+
+    inputs = {"images": images, "metadata": metadata, "artemis": artemis}
+    init_project(folder, preset, {name: path for name, path in inputs.items() if path})
+    print(f"Wrote a '{preset}' project to {folder}. Look over its params.yaml, then run `dvc repro` there.")
+
+
+@crawl_app.command()
+def wikiart(
+    artemis: Artemis = None,
+    out: Out = CRAWL,
+    base_url: Annotated[str | None, Option(help="A mirror to crawl in place of WikiArt.")] = None,
+    images: Annotated[bool | None, Option(help="Whether to fetch the images too.")] = None,
+) -> None:
+    """Fetch the style, genre, painter, tags and image of each painting in an ArtEmis table."""
+    settings = with_flags(load_params().crawl, artemis=artemis, base_url=base_url, images=images)
+    from impasto_crawler.crawl import crawl_wikiart
+
+    print(crawl_wikiart(settings, out))
+
+
+@crawl_app.command()
+def sample(out: Out = CRAWL) -> None:
+    """Draw the synthetic gallery, serve it on loopback and crawl it."""
+    settings = load_params().crawl
+    from impasto_crawler.crawl import crawl_sample
+
+    print(f"Synthetic gallery: {crawl_sample(settings, out)}")
+
+
+@dataset_app.command()
+def build(
+    images: Images = None,
+    metadata: Metadata = None,
+    artemis: Artemis = None,
+    min_support: Annotated[int | None, Option(help="A category with fewer pictures becomes UNKNOWN.")] = None,
+    resolution: Annotated[int | None, Option(help="A power of two from 32 to 1024.")] = None,
+    out: Out = DATASET,
+    metrics: Annotated[Path | None, Option(help="Also write the dataset's counts to this JSON file.")] = None,
+) -> None:
+    """Join pictures with their tables, embed the texts, and write Parquet, shards and a report."""
+    flags = {"images": images, "metadata": metadata, "artemis": artemis}
+    settings = with_flags(load_params().dataset, **flags, min_support=min_support, resolution=resolution)
+    from impasto_dataset import build, report
+
+    dataset = build.build(settings, out)
+    if os.environ.get("DVC_STAGE") == "dataset":
+        from impasto.project import track_tables
+
+        track_tables(load_params())
+    if metrics:
+        write_json(metrics, report.summary(dataset))
+    print(report.brief(dataset))
+
+
+@dataset_app.command("export")
+def export_dataset(
+    out: Annotated[Path, Option(help="The zip file to write.")],
+    dataset: DatasetFolder = DATASET,
+    field: Annotated[list[str] | None, Option(help="A field to label with; repeat it. Default: all.")] = None,
+) -> None:
+    """Write a dataset as the zip that StyleGAN2-ADA trains on."""
+    from impasto_dataset.dataset import Dataset
+    from impasto_dataset.export import export_zip
+
+    data = Dataset(dataset)
+    export_zip(data, out, data.schema.select(field or data.schema.names))
+    print(f"Wrote {len(data):,} pictures to {out}.")
+
+
+@app.command()
+def train(
+    dataset: DatasetFolder = DATASET,
+    out: Annotated[Path | None, Option(help="The model's folder. Default: models/NAME.")] = None,
+    name: Annotated[str | None, Option(help="An entry of `models` in params.yaml.")] = None,
+    kimg: Annotated[float | None, Option(help="Thousands of real pictures to show.")] = None,
+    seed: Annotated[int | None, Option(help="Decides the initial weights and every draw.")] = None,
+    start_from: Annotated[str | None, Option("--from", help="A model to fine-tune.")] = None,
+    device: Device = None,
+    match_code: Annotated[bool, Option("--match-code", help="Only resume runs of this very source code.")] = False,
+) -> None:
+    """Train a model. An interrupted run resumes, and a higher --kimg extends a finished one."""
+    params = load_params()
+    out = out or Path("models", name or next(iter(params.models), "main"))
+    name = name or next((known for known in (out.name, "main") if known in params.models), None)
+    settings = with_flags(params.training(name), kimg=kimg, seed=seed, start_from=start_from)
+    from impasto_dataset.dataset import Dataset
+
+    data, reports = Dataset(dataset), _reports(out) / "training"
+    from impasto_training.hardware import choose_device
+    from impasto_training.train import train
+
+    train(settings, data, out, reports, choose_device(device), match_code)
+    print(f"Wrote {out}. Curves and sample grids are in {reports}.")
+
+
+@app.command()
+def evaluate(
+    model: ModelFolder = MODEL,
+    dataset: DatasetFolder = DATASET,
+    out: Annotated[Path | None, Option(help="The metrics file. Default: metrics/NAME.json.")] = None,
+    samples: Annotated[int | None, Option(help="How many pictures to generate.")] = None,
+    device: Device = None,
+) -> None:
+    """Measure a model's Fréchet distance, FJD and intra-FID, and draw its sample sheet."""
+    settings = with_flags(load_params().evaluate, samples=samples)
+    from impasto_evaluation.evaluate import evaluate_folder
+
+    out, sheet = out or Path("metrics", f"{model.resolve().name}.json"), _reports(model) / "samples.png"
+    evaluate_folder(model, dataset, settings, out, sheet, device)
+    print(f"{out.read_text('utf-8')}Wrote {out} and {sheet}.")
+
+
+@app.command()
+def check() -> None:
+    """Fail if params.yaml has changed without dvc.lock and the metrics."""
+    from impasto.project import stale_records
+
+    if problems := stale_records():
+        raise ImpastoError("\n".join([*problems, "Run `dvc repro`, then commit dvc.lock and the metrics."]))
+    print("dvc.lock and the metrics match params.yaml.")
+
+
+@app.command()
+def prune(
+    everything: Annotated[bool, Option("--all", help="Also delete checkpoints and crawl state.")] = False,
+) -> None:
+    """Delete the caches in .impasto/."""
+    from impasto.project import prune
+
+    print(f"Deleted {prune(everything) / 1e6:,.0f} MB.")
+
+
+def _reports(model: Path) -> Path:
+    return Path("reports", model.resolve().name)
