@@ -45,11 +45,14 @@ stages:
       deps:
         - data/dataset
         - models/${key}
+        - reviews
         - dataset/impasto_dataset
         - training/impasto_training
         - evaluation/impasto_evaluation
       params:
         - evaluate
+      outs:
+        - reports/${key}/evaluation
       metrics:
         - metrics/${key}.json:
             cache: false

@@ -1,8 +1,6 @@
 """What a built dataset holds: the report, the contact sheet and the metrics file."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +9,7 @@ from PIL import Image
 
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
+from impasto_dataset.markdown import escape, table
 from impasto_dataset.names import UNKNOWN, name_key
 from impasto_dataset.schema import Category, Distribution, Text
 from impasto_dataset.sheets import sheet
@@ -43,7 +42,7 @@ def summary(dataset: Dataset) -> dict[str, Any]:
         "items": len(dataset),
         "dropped_files": len(manifest.dropped),
         "duplicates": sum(len(group) - 1 for group in _duplicates(dataset)),
-        "dropped_rows": {name: table.rows - table.used for name, table in manifest.tables.items()},
+        "dropped_rows": {name: each.rows - each.used for name, each in manifest.tables.items()},
         "fields": fields,
     }
 
@@ -61,11 +60,11 @@ def brief(dataset: Dataset) -> str:
 def contact_sheet(dataset: Dataset) -> Image.Image:
     """Pictures of each field's most frequent values; else random pictures."""
     rng = np.random.default_rng(0)
-    table = ConditionTable(dataset, dataset.schema)
+    conditions = ConditionTable(dataset, dataset.schema)
     rows = [
         (f"{field}: {column.names[entry]}", dataset.images(rng.permutation(items)[:5]))
-        for field, column in table.columns.items()
-        for entry, items in list(table.members(field).items())[:9]
+        for field, column in conditions.columns.items()
+        for entry, items in list(conditions.members(field).items())[:9]
     ]
     if not rows:
         items = rng.permutation(len(dataset))[:96]
@@ -73,19 +72,9 @@ def contact_sheet(dataset: Dataset) -> Image.Image:
     return sheet(rows, f"{len(dataset):,} pictures at {dataset.resolution} px", dataset.manifest.synthetic)
 
 
-def _escape(text: object) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&!#~$@:])", r"\\\1", " ".join(str(text).split()))
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[object]], limit: int | None = LISTED) -> str:
-    lines = ["| " + " | ".join(map(_escape, row)) + " |" for row in rows]
-    more = f"\n\nAnd {len(lines) - limit:,} more." if limit and len(lines) > limit else ""
-    return "\n".join(["| " + " | ".join(headings) + " |", "|---" * len(headings) + "|", *lines[:limit]]) + more
-
-
 def _field_section(dataset: Dataset, field: Category | Distribution | Text) -> list[str]:
     values = dataset.items[field.name].to_pylist()
-    parts = [f"## {_escape(field.name)} ({field.kind})", f"{UNKNOWN}: {_unknown(dataset, field):,} pictures."]
+    parts = [f"## {escape(field.name)} ({field.kind})", f"{UNKNOWN}: {_unknown(dataset, field):,} pictures."]
     if isinstance(field, Category):
         raw = dataset.items[f"{field.name}_raw"].to_pylist()
         counts = Counter(name_key(value[0]) for value in raw if value)
@@ -95,14 +84,14 @@ def _field_section(dataset: Dataset, field: Category | Distribution | Text) -> l
             (f"Became {UNKNOWN}", field.rare, LISTED),
         ):
             rows = sorted(((name, counts[name_key(name)]) for name in names), key=lambda row: -row[1])
-            parts += [_table([heading, "Pictures"], rows, limit)] if rows else []
+            parts += [table([heading, "Pictures"], rows, limit)] if rows else []
     elif isinstance(field, Distribution):
         means = np.mean([shares for shares in values if shares] or np.zeros((1, len(field.values))), axis=0)
-        parts.append(_table(["Value", "Mean share"], zip(field.values, (f"{m:.1%}" for m in means), strict=True)))
+        parts.append(table(["Value", "Mean share"], zip(field.values, (f"{m:.1%}" for m in means), strict=True)))
     else:
         counts = Counter(text for texts in values for text in texts)
         parts[-1] += f" {len(counts):,} distinct texts."
-        parts += [_table(["Tag", "Pictures"], counts.most_common())] if field.tags else []
+        parts += [table(["Tag", "Pictures"], counts.most_common(), LISTED)] if field.tags else []
     return parts
 
 
@@ -123,19 +112,19 @@ def markdown(dataset: Dataset) -> str:
         f"{len(manifest.dropped):,} dropped. {manifest.other_files:,} other files were passed over. "
         "manifest.json lists every drop.",
     ]
-    parts += [_table(["File", "Reason"], manifest.dropped.items())] if manifest.dropped else []
+    parts += [table(["File", "Reason"], manifest.dropped.items(), LISTED)] if manifest.dropped else []
     for name, account in manifest.tables.items():
-        unused = f" Columns not used: {_escape(', '.join(account.unused_columns))}." if account.unused_columns else ""
+        unused = f" Columns not used: {escape(', '.join(account.unused_columns))}." if account.unused_columns else ""
         parts.append(
             f"The {name} table has {account.rows:,} rows: {account.used:,} used, "
             f"{account.rows - account.used:,} dropped.{unused}"
         )
         rows = [(key, count, why) for why, names in account.dropped.items() for key, count in names.items()]
-        parts += [_table(["Name", "Rows", "Reason"], rows, 10)] if rows else []
+        parts += [table(["Name", "Rows", "Reason"], rows, 10)] if rows else []
     if duplicates := _duplicates(dataset):
         parts += [
             "## Duplicates",
-            _table(["Kept, with equal pixels"], ([", ".join(ids)] for ids in duplicates)),
+            table(["Kept, with equal pixels"], ([", ".join(ids)] for ids in duplicates), LISTED),
         ]
     for field in dataset.schema.fields:
         parts += _field_section(dataset, field)

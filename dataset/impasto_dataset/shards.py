@@ -38,10 +38,11 @@ def link_shards(shards: list[Path], folder: Path) -> None:
 
 
 class Shards:
-    """The rows of a folder that `link_shards` filled."""
+    """The rows of some shards, or of a folder that `link_shards` filled."""
 
-    def __init__(self, folder: Path) -> None:
-        self._arrays = [np.load(path, mmap_mode="r") for path in sorted(folder.glob("[0-9]" * 5 + ".npy"))]
+    def __init__(self, source: Path | list[Path]) -> None:
+        paths = sorted(source.glob("[0-9]" * 5 + ".npy")) if isinstance(source, Path) else source
+        self._arrays = [np.load(path, mmap_mode="r") for path in paths]
         self._starts = np.cumsum([0, *map(len, self._arrays)])
 
     def __len__(self) -> int:

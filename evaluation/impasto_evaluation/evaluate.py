@@ -1,78 +1,114 @@
-"""The evaluate stage: one pass of untruncated samples serves every metric."""
+"""The evaluate stage: run the suite on a model or on a folder of pictures, and write its files."""
 
-import logging
-import statistics
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 
-from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
+from impasto_dataset.decoding import decode_pictures
 from impasto_dataset.errors import ImpastoError
-from impasto_dataset.files import staged, write_json
-from impasto_evaluation.features import Extractor
-from impasto_evaluation.metrics import distance, intra_distance, joint_distance
+from impasto_dataset.files import digest, staged, weights_identity, write_json
+from impasto_dataset.inputs import open_inputs
+from impasto_dataset.settings import DatasetSettings
+from impasto_dataset.shards import Shards
+from impasto_evaluation.metrics import Score, e_art
+from impasto_evaluation.results import FORMAT, markdown
+from impasto_evaluation.review import read_e_qual
 from impasto_evaluation.sample_sheet import sample_sheet
 from impasto_evaluation.settings import EvaluateSettings
-from impasto_training.generator import Generator, sample
-from impasto_training.hardware import choose_device, keep_freed_memory
-from impasto_training.store import load_model
-
-log = logging.getLogger("impasto")
-DIGITS = 3
+from impasto_evaluation.suite import Suite
+from impasto_training.hardware import keep_freed_memory
+from impasto_training.store import StoredModel
 
 
-def evaluate_folder(
-    folder: Path, dataset_folder: Path, settings: EvaluateSettings, out: Path, sheet: Path, device: str | None
-) -> None:
-    """Write the metrics of the model in `folder` to `out`, and its sample sheet to `sheet`."""
-    if out.is_dir():
-        raise ImpastoError(f"{out} is a folder. Give a file for the metrics, such as {out / 'main.json'}.")
-    model, dataset = load_model(folder, choose_device(device)), Dataset(dataset_folder)
-    write_json(out, {"synthetic": model.card.synthetic} | evaluate(model.generator, dataset, settings))
-    with staged(sheet) as partial:
-        sample_sheet(model, dataset).save(partial, optimize=True)
-
-
-def evaluate(generator: Generator, dataset: Dataset, settings: EvaluateSettings) -> dict[str, Any]:
-    """The metrics file's contents. Samples take the conditions of the dataset's items, each in turn."""
+def evaluate_model(model: StoredModel, dataset: Dataset, settings: EvaluateSettings, out: Path, reports: Path) -> str:
+    """Write the metrics to `out`, and the sheets and report under `reports`. Returns the report."""
+    generator = model.generator
     if dataset.resolution != generator.resolution:
         raise ImpastoError(
             f"The model makes {generator.resolution} px pictures but {dataset.path} holds {dataset.resolution} px "
             f"ones. Build the dataset with --resolution {generator.resolution}."
         )
-    if len(dataset) < 2:
-        raise ImpastoError(f"{dataset.path} has one picture; a distance needs at least two.")
-    keep_freed_memory()
-    schema, rng = generator.schema, np.random.default_rng(settings.seed)
-    table, extractor = ConditionTable(dataset, schema), Extractor(settings.features, generator.device)
-    drawn = table.draw_fields(np.resize(rng.permutation(len(dataset)), settings.samples), rng)
-    c = schema.join({name: field.vectors for name, field in drawn.items()}, settings.samples)
-    z = generator.prior.sample(settings.samples, torch.Generator().manual_seed(settings.seed))
-    real = extractor.of_dataset(dataset)
-    fake = extractor(settings.samples, lambda rows: sample(generator, z[rows], torch.from_numpy(c[rows])), "Generated")
+    e_qual, samples = read_e_qual(model.card.fingerprint), sample_sheet(model, dataset)
+    suite = _start(dataset, settings, generator.device, out)
+    centre = torch.tensor(model.arrays["centre"], device=generator.device)
+    suite.score_generator(generator, centre, has_wildcards=model.card.settings.masking.p > 0)
+    if e_qual:
+        suite.scores["e_qual",] = e_qual
+        if intra := suite.scores.get((suite.name("intra_fid_mean"),)):
+            fjd = suite.scores[suite.name("fjd"),]
+            value = e_art(intra.value, fjd.value, e_qual.value)
+            highest = e_art(intra.value + intra.margin, fjd.value + fjd.margin, e_qual.value - e_qual.margin)
+            suite.scores[suite.name("e_art"),] = Score(value, highest - value)
+    _save(samples, reports / "samples.png")
+    labels = [dataset.items[name].to_pylist() for name in generator.schema.names]
+    per_entry = settings.model_dump(include={"fjd_alpha", "min_entry_support", "entry_share"})
+    protocol = {"generated": settings.samples, "conditions": digest(generator.schema.model_dump(), labels, per_entry)}
+    return _write(suite, model.card.synthetic, protocol, out, reports)
 
-    name = extractor.metric_name
-    metrics: dict[str, Any] = {"real": len(real), "generated": len(fake)}
-    metrics[name("fid")] = round(distance(real, fake), DIGITS)
-    if schema.fields:
-        real_c = table.draw(np.arange(len(dataset)), rng)
-        metrics[name("fjd")] = round(joint_distance(real, real_c, fake, c, settings.fjd_alpha), DIGITS)
-    by_field = {}
-    for field in schema.names:
-        members = table.members(field, settings.min_entry_support)
-        if result := intra_distance(real, members, fake, drawn[field].entries, settings.shuffles, settings.seed):
-            by_field[field] = {
-                "value": round(result.value, DIGITS),
-                "shuffled": round(statistics.mean(result.shuffled), DIGITS),
-                "shuffled_sd": round(statistics.stdev(result.shuffled), DIGITS),
-                "entries": result.entries,
-            }
-        elif table.columns[field].names:
-            log.info(f"No {field} has {settings.min_entry_support} pictures, so it has no intra-distance.")
-    if by_field:
-        mean = statistics.mean(field["value"] for field in by_field.values())
-        metrics[name("intra_fid")] = {"mean": round(mean, DIGITS), "fields": by_field}
-    return metrics
+
+def evaluate_pictures(
+    source: Path, dataset: Dataset, settings: EvaluateSettings, device: torch.device, out: Path, reports: Path
+) -> str:
+    """As `evaluate_model`, for all pictures of a folder or archive, squared and resized as the dataset's were."""
+    with open_inputs(DatasetSettings(images=source, fields={})) as inputs:
+        decoded = decode_pictures(source, inputs.pictures, dataset.resolution, dataset.manifest.fit)
+    if decoded.dropped:
+        name, reason = next(iter(decoded.dropped.items()))
+        raise ImpastoError(f"{len(decoded.dropped)} of the pictures cannot be scored, such as {name}: {reason}.")
+    shards, rows = Shards(decoded.shards), np.array([picture.row for picture in decoded.pictures])
+    suite = _start(dataset, settings, device, out)
+    suite.score_pictures(len(rows), lambda numbers: shards.take(rows[numbers]))
+    return _write(suite, dataset.manifest.synthetic, {"generated": len(rows)}, out, reports)
+
+
+def _start(dataset: Dataset, settings: EvaluateSettings, device: torch.device, out: Path) -> Suite:
+    if out.exists() and (out.is_dir() or FORMAT.encode() not in out.read_bytes()[:200]):
+        raise ImpastoError(
+            f"{out} exists and is no metrics file of Impasto's. Give a new file, such as metrics/a.json."
+        )
+    keep_freed_memory()
+    return Suite(dataset, settings, device)
+
+
+def _save(picture: Image.Image, path: Path) -> None:
+    with staged(path) as partial:
+        picture.save(partial, optimize=True)
+
+
+def _write(suite: Suite, synthetic: bool, protocol: dict[str, object], out: Path, reports: Path) -> str:
+    """`protocol` holds what two files must share for their numbers to be comparable."""
+    settings, weights = suite.settings, suite.settings.features.weights
+    protocol = {
+        "pictures": digest(suite.dataset.items["image_digest"].to_pylist()),
+        "extractor": digest(suite.name("fid"), weights and weights_identity(weights)),
+        "subsample": settings.subsample,
+        "copy_threshold": settings.copies.threshold,
+    } | protocol
+    values = _nested({name: score.value for name, score in suite.scores.items()})
+    details = _nested({name: {"margin": score.margin} | score.context for name, score in suite.scores.items()})
+    results = {"format": FORMAT, "synthetic": synthetic, **values, "details": details, "protocol": protocol}
+    write_json(out, results)
+    with staged(reports / "evaluation" / "report.md") as partial:
+        partial.write_text(report := markdown(results), "utf-8")
+    (nearest := reports / "evaluation" / "nearest.png").unlink(missing_ok=True)
+    if suite.neighbours:
+        _save(suite.neighbours, nearest)
+    return report
+
+
+def _nested(flat: Mapping[tuple[str, ...], object]) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for (name, *field), value in flat.items():
+        (nested.setdefault(name, {}) if field else nested)[field[0] if field else name] = _rounded(value)
+    return nested
+
+
+def _rounded(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _rounded(each) for key, each in value.items()}
+    return float(f"{value:.5g}") if isinstance(value, float) else value

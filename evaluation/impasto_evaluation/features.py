@@ -36,7 +36,7 @@ class Extractor:
         self.dtype = torch.float32 if self.is_inception else choose_dtype("auto", device)
 
     def metric_name(self, inception_name: str) -> str:
-        """`fid`, `fjd` or `intra_fid` for Inception; any other extractor names itself and its input size."""
+        """A plain name such as `fid` means Inception; any other extractor names itself and its input size."""
         if self.is_inception:
             return inception_name
         return f"{inception_name.replace('fid', 'fd')}_{self.settings.extractor.replace('-', '_')}_{self.settings.size}"

@@ -65,5 +65,5 @@ def _vgg_weights(path: Path | None) -> dict[str, Tensor]:
     except (OSError, SafetensorError) as error:
         raise ImpastoError(
             f"VGG16's weights could not be loaded: {str(error).strip().splitlines()[0]} "
-            f"Check the network, or give a local copy of {VGG16}'s model.safetensors with --vgg."
+            f"Check the network, or give a local copy of {VGG16}'s model.safetensors with --vgg or evaluate.copies.vgg."
         ) from None

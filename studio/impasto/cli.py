@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from impasto.commands import edits, models, stages
+from impasto.commands import edits, measures, models, stages
 from impasto_dataset.errors import ImpastoError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (stages, models, edits):
+for commands in (stages, measures, models, edits):
     app.add_typer(commands.app)
 
 

@@ -1,23 +1,29 @@
-"""A DVC project: writing one, checking that its record is current, and pruning its state."""
+"""A DVC project: writing one, keeping its pipeline complete, and pruning its state."""
 
 import logging
 import shutil
 import subprocess
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from jinja2 import StrictUndefined, Template
 from ruamel.yaml import YAML
 
-from impasto.params import PARAMS, PRESETS, Params, Preset, load_params, parse_params, preset_text
+from impasto.params import PARAMS, PRESETS, Params, Preset, parse_params, preset_text
 from impasto_dataset.errors import ImpastoError
 from impasto_dataset.files import staged
 from impasto_dataset.state import CACHES, RESUMABLE, STATE, exclusive
 
 IGNORED = {
-    ".gitignore": ["/.impasto/", "/data/", "/models/", "/reports/*/training/", "/dvc_plots/"],
-    ".dvcignore": ["__pycache__", ".partial-*"],
+    ".gitignore": [
+        "/.impasto/",
+        "/data/",
+        "/models/",
+        "/reports/*/training/",
+        "/reports/*/evaluation/",
+        "/reviews/*/pictures/",
+        "/dvc_plots/",
+    ],
+    ".dvcignore": ["__pycache__", ".partial-*", "/reviews/*/pictures"],
 }
 
 
@@ -47,7 +53,8 @@ def init_project(folder: Path, preset: Preset, inputs: dict[str, Path]) -> None:
         ).as_posix()
     if preset == "paper":
         values["crawl"]["artemis"] = values["dataset"]["artemis"]
-    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "reviews").mkdir(parents=True, exist_ok=True)
+    (folder / "reviews" / ".gitkeep").touch()
     in_git = subprocess.run(["git", "-C", folder, "rev-parse"], capture_output=True).returncode == 0
     if not in_git:
         subprocess.run(["git", "init", "--quiet", folder], check=True)
@@ -79,28 +86,6 @@ def track_tables(params: Params) -> None:
         with staged(path) as partial:
             yaml.dump(pipeline, partial)
         logging.getLogger("impasto").info(f"Added {' and '.join(new)} to the dataset stage's deps in dvc.yaml.")
-
-
-def stale_records() -> list[str]:
-    """How dvc.lock and the metrics disagree with params.yaml. It needs only what git holds."""
-    from dvc.exceptions import DvcException
-    from dvc.repo import Repo
-
-    load_params()
-    try:
-        with Repo() as repo:
-            return [problem for stage in repo.index.stages for problem in _stale(stage)]
-    except DvcException as error:
-        raise ImpastoError(f"DVC cannot read this project: {error}") from None
-
-
-def _stale(stage: Any) -> Iterator[str]:
-    for dependency in stage.params:
-        for status in dependency.workspace_status().values():
-            yield f"{stage.addressing}: params.yaml has changed: {', '.join(status)}"
-    for output in stage.outs:
-        if output.metric and output.workspace_status():
-            yield f"{stage.addressing}: {output} is not the file that dvc.lock records"
 
 
 def prune(resumable: bool) -> int:

@@ -104,7 +104,7 @@ def test_a_mistake_gets_a_message_and_no_files(arguments, message, cli, model_fo
 def test_generation_and_help_import_only_what_they_need(model_folder):
     script = f"""
 import sys, impasto.cli
-assert not {{"torch", "pyarrow", "scrapy", "dvc"}} & sys.modules.keys()
+assert not {{"torch", "numpy", "jinja2", "filelock", "platformdirs", "PIL", "scrapy", "dvc"}} & sys.modules.keys()
 impasto.load({str(model_folder)!r}).generate([0], {{"tags": "tree"}})
 import impasto_evaluation.evaluate, impasto_training.train
 print(sorted({{"scrapy", "dvc", "sentence_transformers"}} & sys.modules.keys()))

@@ -46,7 +46,7 @@ def test_a_miniature_project_runs_from_crawl_to_metric_diff(cli, monkeypatch):
         crawl={"paintings": 60},
         dataset={"min_support": 3},
         train={"kimg": 0.1, "network": TINY_NETWORK},
-        evaluate={"samples": 40, "min_entry_support": 5, "features": {"size": 28}},
+        evaluate={"samples": 40, "min_entry_support": 5, "features": {"size": 28}, "adherence": {"samples": 0}},
     )
     assert stages_run(run("dvc", "repro")) == ["crawl", "dataset", "train@main", "evaluate@main"]
     assert stages_run(run("dvc", "repro")) == []
@@ -71,6 +71,10 @@ def test_a_miniature_project_runs_from_crawl_to_metric_diff(cli, monkeypatch):
     assert diff["metrics/dataset.json"]["fields.painter.values"] == {"old": 5, "new": 4, "diff": -1}
     assert diff["metrics/main.json"]["fd_dinov2_small_28"]["diff"]
 
+    report = cli("report", "--base", "HEAD")
+    assert "| dataset.min_support | 3 | 10 |" in report
+    assert "stale" not in report
+
     cli("prune")
     assert {path.parts[1] for path in Path(".impasto").glob("*/[!.]*")} == {"checkpoints"}
     cli("prune", "--all")
@@ -78,6 +82,9 @@ def test_a_miniature_project_runs_from_crawl_to_metric_diff(cli, monkeypatch):
 
     monkeypatch.chdir("../clone")
     cli("check")
+    Path("reviews/new").write_text("")
+    run("git", "add", ".")
+    assert "This change has stale metrics:** reviews has changed" in cli("report", "--base", "HEAD")
     Path("metrics/main.json").write_text("{}")
     assert "metrics/main.json is not the file" in cli("check", status=2)
 
@@ -92,6 +99,7 @@ def test_init_writes_the_papers_three_models(cli):
         "crawl",
         "dataset",
         *(f"{stage}@{name}" for stage in ("train", "evaluate") for name in models),
+        "table",
     ]
     assert parse_params(preset_text("paper")).training("GAN_T").conditions == ("tags",)
     assert "already has a params.yaml" in cli("init", "p", status=2)
@@ -140,7 +148,7 @@ def test_a_wrong_setting_is_named(text, message):
         ("train", "data/dataset is not an Impasto dataset"),
         ("train --name other", "no model 'other'"),
         ("evaluate", "models/main is not an Impasto model"),
-        ("check", "DVC cannot read"),
+        ("check", "no record"),
     ],
 )
 def test_a_mistake_outside_a_project_gets_status_2(command, message, cli):

@@ -13,3 +13,9 @@ Condition = Annotated[
     Option("--condition", "-c", help="As in style=Baroque:70,Rococo:30. A field left out is a wildcard."),
 ]
 Psi = Annotated[float, Option(help="Truncation: 0 is the typical picture, 1 is none.")]
+DatasetFolder = Annotated[Path, Option("--dataset", help="A built dataset.")]
+DATASET = Path("data/dataset")
+
+
+def reports_of(model: Path) -> Path:
+    return Path("reports", model.resolve().name)

@@ -7,9 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from impasto.commands.options import Device, ModelFolder, Out
+from impasto.commands.options import DATASET, DatasetFolder, Device, Out, reports_of
 from impasto.params import Preset, load_params, with_flags
-from impasto_dataset.errors import ImpastoError
 from impasto_dataset.files import write_json
 
 app = typer.Typer()
@@ -21,8 +20,7 @@ app.add_typer(dataset_app, name="dataset")
 Images = Annotated[Path | None, Option(help="A crawl, or a folder, tar, zip or Parquet of pictures.")]
 Metadata = Annotated[Path | None, Option(help="A table of labels: CSV, TSV, JSON Lines or Parquet.")]
 Artemis = Annotated[Path | None, Option(help="ArtEmis annotations, as CSV.")]
-DatasetFolder = Annotated[Path, Option("--dataset", help="A built dataset.")]
-CRAWL, DATASET, MODEL = Path("data/crawl"), Path("data/dataset"), Path("models/main")
+CRAWL = Path("data/crawl")
 
 
 @app.command()
@@ -122,39 +120,12 @@ def train(
     settings = with_flags(params.training(name), kimg=kimg, seed=seed, start_from=start_from)
     from impasto_dataset.dataset import Dataset
 
-    data, reports = Dataset(dataset), _reports(out) / "training"
+    data, reports = Dataset(dataset), reports_of(out) / "training"
     from impasto_training.hardware import choose_device
     from impasto_training.train import train
 
     train(settings, data, out, reports, choose_device(device), match_code)
     print(f"Wrote {out}. Curves and sample grids are in {reports}.")
-
-
-@app.command()
-def evaluate(
-    model: ModelFolder = MODEL,
-    dataset: DatasetFolder = DATASET,
-    out: Annotated[Path | None, Option(help="The metrics file. Default: metrics/NAME.json.")] = None,
-    samples: Annotated[int | None, Option(help="How many pictures to generate.")] = None,
-    device: Device = None,
-) -> None:
-    """Measure a model's Fréchet distance, FJD and intra-FID, and draw its sample sheet."""
-    settings = with_flags(load_params().evaluate, samples=samples)
-    from impasto_evaluation.evaluate import evaluate_folder
-
-    out, sheet = out or Path("metrics", f"{model.resolve().name}.json"), _reports(model) / "samples.png"
-    evaluate_folder(model, dataset, settings, out, sheet, device)
-    print(f"{out.read_text('utf-8')}Wrote {out} and {sheet}.")
-
-
-@app.command()
-def check() -> None:
-    """Fail if params.yaml has changed without dvc.lock and the metrics."""
-    from impasto.project import stale_records
-
-    if problems := stale_records():
-        raise ImpastoError("\n".join([*problems, "Run `dvc repro`, then commit dvc.lock and the metrics."]))
-    print("dvc.lock and the metrics match params.yaml.")
 
 
 @app.command()
@@ -165,7 +136,3 @@ def prune(
     from impasto.project import prune
 
     print(f"Deleted {prune(everything) / 1e6:,.0f} MB.")
-
-
-def _reports(model: Path) -> Path:
-    return Path("reports", model.resolve().name)

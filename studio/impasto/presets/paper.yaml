@@ -42,6 +42,7 @@ evaluate:
   samples: 50000
   fjd_alpha: 0.5
   min_entry_support: 100
+  entry_share: 0.5
   features:
     extractor: inception
     weights: null # a local weights-inception-2015-12-05-6726825d.pth; null downloads it

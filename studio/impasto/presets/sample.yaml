@@ -10,7 +10,7 @@ dataset:
   text_encoder: sentence-transformers/all-MiniLM-L6-v2
 
 train:
-  kimg: 42
+  kimg: 40
   seed: 0
   batch: 16
   learning_rate: 0.008
@@ -19,9 +19,9 @@ train:
   style_mixing: 0
   ema_kimg: 1
   masking:
-    p: 0.1
+    p: 0.2
   network:
-    z_dim: 16
+    z_dim: 32
     w_dim: 64
     projection_layers: 0
     channel_base: 512
@@ -34,6 +34,10 @@ models:
 
 evaluate:
   samples: 1000
+  adherence:
+    samples: 200
+  copies:
+    samples: 0 # spares a download of 550 MB
   features:
     extractor: dinov2-small
     size: 56

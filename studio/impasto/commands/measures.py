@@ -1,0 +1,114 @@
+"""Commands that measure models and report on them."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from impasto.commands.options import DATASET, DatasetFolder, Device, ModelFolder, reports_of
+from impasto.params import load_params, with_flags
+from impasto.pull_request import compare
+from impasto.records import Revision
+from impasto_dataset.errors import ImpastoError
+from impasto_dataset.files import staged
+from impasto_evaluation.paper_table import paper_table
+
+app = typer.Typer()
+Markdown = Annotated[Path | None, Option(help="The Markdown file to write. Default: print it.")]
+MAIN = Path("models/main")
+
+
+@app.command()
+def evaluate(
+    model: Annotated[Path | None, Argument(help="A model. Default: models/main.")] = None,
+    dataset: DatasetFolder = DATASET,
+    out: Annotated[Path | None, Option(help="The metrics file. Default: metrics/NAME.json.")] = None,
+    images: Annotated[
+        Path | None, Option(help="Score these pictures, from any generator, in place of a model.")
+    ] = None,
+    samples: Annotated[int | None, Option(help="How many pictures to generate.")] = None,
+    device: Device = None,
+) -> None:
+    """Measure distances, precision and recall, adherence to conditions, and copying."""
+    if model and images:
+        raise ImpastoError("Give a model or --images, not both.")
+    settings, reports = with_flags(load_params().evaluate, samples=samples), reports_of(images or model or MAIN)
+    out = out or Path("metrics", f"{reports.name}.json")
+    from impasto_dataset.dataset import Dataset
+    from impasto_evaluation.evaluate import evaluate_model, evaluate_pictures
+    from impasto_training.hardware import choose_device
+    from impasto_training.store import load_model
+
+    if images:
+        text = evaluate_pictures(images, Dataset(dataset), settings, choose_device(device), out, reports)
+    else:
+        text = evaluate_model(
+            load_model(model or MAIN, choose_device(device)), Dataset(dataset), settings, out, reports
+        )
+    print(f"{text}\nWrote {out} and {reports}.")
+
+
+@app.command()
+def review(
+    model: ModelFolder = MAIN,
+    dataset: DatasetFolder = DATASET,
+    samples: Annotated[int, Option(min=1, max=1000, help="How many pictures to judge.")] = 100,
+    device: Device = None,
+) -> None:
+    """Draw samples for a person to judge. Once all are answered, `evaluate` reports e_qual and e_art."""
+    from impasto_dataset.dataset import Dataset
+    from impasto_evaluation.review import start_review
+    from impasto_training.hardware import choose_device
+    from impasto_training.store import load_model
+
+    folder = start_review(load_model(model, choose_device(device)), Dataset(dataset), samples)
+    print(f"Open {folder / 'pictures/index.html'}, fill in {folder / 'answers.csv'}, then evaluate again.")
+
+
+@app.command()
+def table(out: Markdown = None) -> None:
+    """Show every model's metrics as the art paper's Table 2, beside the published figures."""
+    results = {name: Revision().document(f"metrics/{name}.json") for name in load_params().models}
+    if absent := [name for name, each in results.items() if "details" not in each]:
+        raise ImpastoError(f"There are no metrics in metrics/{absent[0]}.json. Run `dvc repro` first.")
+    _emit(paper_table(results), out)
+
+
+@app.command()
+def report(
+    base: Annotated[str, Option(help="The git revision to compare with.")],
+    head: Annotated[str | None, Option(help="The revision to judge. Default: the files as they are.")] = None,
+    out: Markdown = None,
+    blob_url: Annotated[
+        str | None, Option(help="As in https://github.com/OWNER/NAME/blob, to link the sheets.")
+    ] = None,
+    fail_on_regression: Annotated[bool, Option("--fail-on-regression", help="Exit 1 if worse or stale.")] = False,
+) -> None:
+    """Write a pull request's changes of parameters, data and metrics, from what git holds."""
+    pictures = out.with_name(f"{out.stem}-sheets") if out else None
+    result = compare(Revision.named(base), Revision.named(head) if head else Revision(), pictures, blob_url)
+    _emit(result.text, out)
+    if fail_on_regression and (result.regressions or result.is_stale):
+        print(f"Failed: {', '.join(result.regressions) or 'the metrics are stale'}.", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+@app.command()
+def check() -> None:
+    """Fail if params.yaml has changed without dvc.lock and the metrics."""
+    load_params()
+    if problems := Revision().stale():
+        raise ImpastoError("\n".join([*problems, "Run `dvc repro`, then commit dvc.lock and the metrics."]))
+    print("dvc.lock and the metrics match params.yaml.")
+
+
+def _emit(text: str, out: Path | None) -> None:
+    if out is None:
+        print(text, end="")
+        return
+    if out.exists() and not out.read_bytes().startswith(text.partition("\n")[0].encode()):
+        raise ImpastoError(f"{out} exists and Impasto did not write it. Choose another name.")
+    with staged(out) as partial:
+        partial.write_text(text, "utf-8")
