@@ -1,12 +1,14 @@
 """The record inside each PNG, from which the model makes that PNG again."""
 
 import base64
+import binascii
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
 import safetensors.torch
 from PIL import Image, PngImagePlugin
+from safetensors import SafetensorError
 
 from impasto.latents import Latent
 from impasto.model import Model
@@ -62,7 +64,10 @@ class Record(Settings):
                 f"This picture is from the model {self.model}, not {model.card.fingerprint}. "
                 "Use that model, or bring the picture into this one with `impasto invert`."
             )
-        return [[cell.latent(model) for cell in row] for row in self.cells]
+        try:
+            return [[cell.latent(model) for cell in row] for row in self.cells]
+        except (KeyError, binascii.Error, SafetensorError) as error:
+            raise ImpastoError(f"The picture's record is damaged ({error}). Use `impasto invert`.") from None
 
 
 def read_record(path: str | PathLike[str]) -> Record:
