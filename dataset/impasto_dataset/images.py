@@ -46,7 +46,8 @@ def square_pixels(image: Image.Image, resolution: int, fit: Fit) -> Pixels:
     image = _square(_opaque(image), resolution, fit)
     if profile and (transform := _to_srgb(profile, image.mode)):
         image = transform.apply(image)
-    image = image.convert("RGB")
+    if image.mode != "RGB":
+        image = image.convert("RGB")
     if fit == "pad":
         image = ImageOps.pad(image, (resolution, resolution), color="white")
     return np.asarray(image)

@@ -131,7 +131,7 @@ def test_a_step_runs_at_any_resolution(resolution, gallery):
 def test_a_damaged_or_newer_model_is_refused(model_folder):
     folder = shutil.copytree(model_folder, Path("copy"))
     card = json.loads((folder / "model.json").read_text())
-    card["settings"]["network"]["w_dim"] = 10**6
+    card["settings"]["network"]["w_dim"] = 99
     for change, message in (({}, "damaged"), ({"version": 2}, "Upgrade")):
         (folder / "model.json").write_text(json.dumps(card | change))
         with pytest.raises(ImpastoError, match=message):

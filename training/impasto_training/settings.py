@@ -16,12 +16,12 @@ CHANNELS = {32: (512, 64), 64: (1024, 128), 128: (8192, 256), 256: (16384, 512)}
 class NetworkSettings(Settings):
     """StyleGAN2's sizes. A block at resolution r has min(channel_base / r, channel_max) channels."""
 
-    z_dim: int = Field(default=128, ge=1)
-    w_dim: int = Field(default=128, ge=1)
-    mapping_layers: int = Field(default=2, ge=1)
-    projection_layers: int = Field(default=8, ge=0)
+    z_dim: int = Field(default=128, ge=1, le=4096)
+    w_dim: int = Field(default=128, ge=1, le=4096)
+    mapping_layers: int = Field(default=2, ge=1, le=32)
+    projection_layers: int = Field(default=8, ge=0, le=32)
     channel_base: int | None = Field(default=None, ge=1)
-    channel_max: int | None = Field(default=None, ge=1)
+    channel_max: int | None = Field(default=None, ge=1, le=2048)
     clamp: float | None = Field(default=None, gt=0)
     deviation_group: int = Field(default=4, ge=1)
 

@@ -165,9 +165,9 @@ def load_model(name: Path, device: torch.device) -> StoredModel:
 
 @contextmanager
 def _loading(folder: Path) -> Iterator[None]:
-    """On the meta device, sizes in a damaged model.json cost no memory before the weights refute them."""
+    """A network draws its first weights before it gets the stored ones; the caller's random state must not notice."""
     try:
-        with torch.device("meta"):
+        with torch.random.fork_rng([]):
             yield
     except (OSError, SafetensorError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:200]
@@ -175,9 +175,4 @@ def _loading(folder: Path) -> Iterator[None]:
 
 
 def _fill(network: nn.Module, path: Path) -> None:
-    with torch.device("cpu"):
-        weights = safetensors.torch.load(path.read_bytes())
-    laid_out = {
-        name: t.contiguous(memory_format=torch.channels_last) if t.ndim == 4 else t for name, t in weights.items()
-    }
-    network.load_state_dict(laid_out, assign=True)
+    network.load_state_dict(safetensors.torch.load(path.read_bytes()))

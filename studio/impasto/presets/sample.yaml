@@ -10,7 +10,7 @@ dataset:
   text_encoder: sentence-transformers/all-MiniLM-L6-v2
 
 train:
-  kimg: 40
+  kimg: 48
   seed: 0
   batch: 16
   learning_rate: 0.008
@@ -19,9 +19,9 @@ train:
   style_mixing: 0
   ema_kimg: 1
   masking:
-    p: 0.2
+    p: 0.1
   network:
-    z_dim: 32
+    z_dim: 16
     w_dim: 64
     projection_layers: 0
     channel_base: 512
