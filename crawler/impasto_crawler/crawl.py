@@ -1,12 +1,14 @@
 """The crawl stage: run the spider on what is still to do, and write the crawl folder."""
 
 import asyncio
+import gc
 import logging
 import shutil
 import tempfile
 from collections import Counter
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from threading import Event
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -25,6 +27,7 @@ from impasto_dataset.artemis import read_artemis
 from impasto_dataset.errors import ImpastoError
 from impasto_dataset.files import digest, link_or_copy
 from impasto_dataset.folders import CRAWL
+from impasto_dataset.signals import stop_request
 from impasto_dataset.state import exclusive
 
 TEXTS = ("painting", "title", "painter", "image_url", "original_image_url", "page_path", "image_file")
@@ -78,13 +81,15 @@ def _crawl(settings: CrawlSettings, table: Path, journal: Journal, out: Path, si
     reasons = Counter(outcome.missing for outcome in outcomes if outcome.missing)
     tally = Tally(len(outcomes) - reasons.total(), dict(sorted(reasons.items())))
     problem = _problem(outcomes, gave_up, settings)
-    # A failed crawl shows what it has, but never in place of an earlier one.
-    if not (problem and CRAWL.holds(out)):
+    # A failed crawl shows what it has, but never in place of one that succeeded.
+    if not (problem and CRAWL.holds(out) and CRAWL.read_header(out)["complete"]):
         with CRAWL.write(out) as folder:
             _write(outcomes, journal, folder)
             if site is None:
                 shutil.copyfile(table, folder / "artemis.csv")
-            CRAWL.write_header(folder, {"synthetic": site is None, "site": site, **asdict(tally)})
+            CRAWL.write_header(
+                folder, {"complete": not problem, "synthetic": site is None, "site": site, **asdict(tally)}
+            )
     if problem:
         raise ImpastoError(f"{problem}\n{tally}")
     return tally
@@ -94,15 +99,22 @@ def _run_spider(todo: list[Work], journal: Journal, settings: CrawlSettings, tot
     # Each failure is reported as a painting's reason.
     logging.getLogger("scrapy").setLevel(logging.CRITICAL)
 
-    async def run(progress: tqdm) -> WikiArtSpider:
+    async def run(progress: tqdm, stop: Event) -> WikiArtSpider:
         runner = AsyncCrawlerRunner(scrapy_settings(settings.base_url, settings.delay_seconds))
         crawler = runner.create_crawler(WikiArtSpider)
-        await runner.crawl(crawler, todo, journal, settings, progress.update)
+        await runner.crawl(crawler, todo, journal, settings, progress.update, stop)
+        # Scrapy's responses have finalisers that need the event loop.
+        gc.collect()
         assert isinstance(crawler.spider, WikiArtSpider)
         return crawler.spider
 
-    with tqdm(desc="Crawling", total=total, initial=total - len(todo), unit=" paintings", disable=None) as progress:
-        spider = asyncio.run(run(progress))
+    progress = tqdm(desc="Crawling", total=total, initial=total - len(todo), unit=" paintings", disable=None)
+    # Scrapy would swallow a cancellation, and the crawl would seem to have ended.
+    with progress, stop_request() as stop:
+        spider = asyncio.run(run(progress, stop))
+    if stop.is_set():
+        logging.getLogger("impasto").warning("Stopped. The same command resumes.")
+        raise KeyboardInterrupt
     if spider.crash:
         raise spider.crash
     return spider.gave_up

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from email.utils import mktime_tz, parsedate_tz
+from threading import Event
 from typing import Any
 from urllib.parse import urljoin
 
@@ -43,15 +44,21 @@ class WikiArtSpider(Spider):
 
     name = "wikiart"
 
-    def __init__(self, todo: list[Work], journal: Journal, options: CrawlSettings, on_done: Callable[[], Any]) -> None:
+    def __init__(
+        self, todo: list[Work], journal: Journal, options: CrawlSettings, on_done: Callable[[], Any], stop: Event
+    ) -> None:
         super().__init__()
-        self.todo, self.journal, self.options, self.on_done = todo, journal, options, on_done
+        self.todo, self.journal, self.options, self.on_done, self.stop = todo, journal, options, on_done, stop
         self.allowed_domains = allowed_domains(options.base_url)
         self.gave_up: str | None = None
         self.crash: Exception | None = None
         self._lists: dict[str, dict[str, str]] = {}
         self._list_turn = asyncio.Lock()
         self._failures, self._quiet_until = 0, 0.0
+
+    @property
+    def _is_over(self) -> bool:
+        return bool(self.gave_up or self.crash or self.stop.is_set())
 
     async def start(self) -> AsyncIterator[Any]:
         remaining = iter(self.todo)
@@ -60,7 +67,7 @@ class WikiArtSpider(Spider):
         yield
 
     async def _work_through(self, remaining: Iterator[Work]) -> None:
-        while not (self.gave_up or self.crash) and (work := next(remaining, None)):
+        while not self._is_over and (work := next(remaining, None)):
             try:
                 outcome = await self._crawl(work)
                 self.journal.add(outcome)
@@ -161,9 +168,9 @@ class WikiArtSpider(Spider):
 
     async def _get(self, url: str, what: str) -> Response:
         for attempt in range(3):
-            while (wait := self._quiet_until - time.monotonic()) > 0:
-                await asyncio.sleep(wait)
-            if self.gave_up:
+            while not self._is_over and (wait := self._quiet_until - time.monotonic()) > 0:
+                await asyncio.sleep(min(wait, 0.2))
+            if self._is_over:
                 raise Missing("not tried", final=False)
             response = await self._download(url, what)
             if _is_challenge(response):

@@ -35,6 +35,8 @@ class Inputs:
 def open_inputs(settings: DatasetSettings) -> Iterator[Inputs]:
     """The tables are read and checked at once; the pictures can be read until the block ends."""
     source, is_crawl = settings.images, CRAWL.holds(settings.images)
+    if is_crawl and not CRAWL.read_header(source)["complete"]:
+        raise ImpastoError(f"The crawl {source} failed or stopped early. Run it again; it resumes.")
     synthetic = is_crawl and CRAWL.read_header(source)["synthetic"]
     artemis = settings.artemis or (source / "artemis.csv" if synthetic else None)
     with open_source(source) as members:

@@ -1,5 +1,6 @@
 """Pictures laid out in labelled rows."""
 
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from impasto_dataset.images import Pixels
 
 GAP, LINE, LABEL_WIDTH = 2, 22, 190
+LABEL_LINE, LABEL_LETTERS = 16, 25
 PAPER, INK = "#faf8f4", "#26231f"
 
 
@@ -44,7 +46,11 @@ def sheet(
     for number, block in enumerate(blocks):
         for row, (label, pictures) in enumerate(block):
             left, y = number * block_width, top + row * step
-            write(label, left, y + cell // 2, label_width)
+            lines = textwrap.wrap(
+                label.replace(";", "; "), LABEL_LETTERS, max_lines=cell // LABEL_LINE, placeholder="..."
+            )
+            for i, line in enumerate(lines):
+                write(line, left, y + (cell + LABEL_LINE * (2 * i + 1 - len(lines))) // 2, label_width)
             for column, pixels in enumerate(pictures):
                 method = Image.Resampling.NEAREST if len(pixels) <= cell else Image.Resampling.LANCZOS
                 tile = Image.fromarray(pixels).resize((cell, cell), method)

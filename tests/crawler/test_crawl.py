@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import signal
 import time
 from collections import Counter
 from dataclasses import replace
@@ -11,6 +13,7 @@ import pytest
 
 from impasto_crawler import politeness
 from impasto_crawler.crawl import crawl_sample, crawl_wikiart
+from impasto_crawler.journal import Journal
 from impasto_crawler.sample import catalogue
 from impasto_crawler.sample.pictures import paint
 from impasto_crawler.sample.site import loopback_server, page
@@ -252,6 +255,8 @@ def test_a_ban_that_lifts_loses_nothing(site):
     site.banned_after = 20
     with pytest.raises(ImpastoError, match="resumes"):
         site.crawl(*names)
+    with pytest.raises(ImpastoError, match="stopped early"):
+        build_dataset(images="out")
     answered, site.banned_after = set(site.requests[1:20]), None
     assert site.crawl(*names).found == 80
     assert not answered & set(site.requests)
@@ -265,3 +270,22 @@ def test_a_challenge_stops_the_crawl(site, challenge):
     with pytest.raises(ImpastoError, match="challenge page"):
         site.crawl(*(f"a_p{i}" for i in range(50)))
     assert len(site.requests) <= 9
+
+
+def test_ctrl_c_near_the_end_does_not_pass_for_a_whole_crawl(site, monkeypatch):
+    names = [f"a_p{i}" for i in range(60)]
+    for name in names:
+        site.add(name[2:])
+    add = Journal.add
+
+    def interrupting(self, outcome):
+        add(self, outcome)
+        if outcome.painting == "a_p45":
+            os.kill(os.getpid(), signal.SIGINT)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Journal, "add", interrupting)
+        site.crawl(*names)
+    assert not Path("out").exists()
+    assert site.crawl(*names).found == 60
+    assert len(site.requests) < 60

@@ -2,12 +2,8 @@
 
 import logging
 import math
-import signal
 import sys
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -18,6 +14,7 @@ from impasto_dataset.dataset import Dataset
 from impasto_dataset.errors import ImpastoError
 from impasto_dataset.files import content_digest, digest
 from impasto_dataset.schema import Schema
+from impasto_dataset.signals import stop_request
 from impasto_training.batches import Batches
 from impasto_training.checkpoints import checkpoint_steps, load_checkpoint, run_folder, save_checkpoint
 from impasto_training.errors import Diverged
@@ -104,7 +101,8 @@ def _run(recipe: Recipe, batches: Batches, monitor: Monitor, steps: range, previ
         initial=steps.start * batch, total=steps.stop * batch, unit="img", unit_scale=True, smoothing=0.05,
         mininterval=0.5 if sys.stderr.isatty() else 15, maxinterval=60, desc="Training",
     )  # fmt: skip
-    with progress, _stop_request() as stop:
+    # A stop waits for the step to end, because a state saved within one would be torn.
+    with progress, stop_request() as stop:
         for step in steps:
             monitor.record(run_step(recipe, batches.at(step), step))
             done, finished, stopping = step + 1, step + 1 == steps.stop, stop.is_set()
@@ -124,16 +122,3 @@ def _run(recipe: Recipe, batches: Batches, monitor: Monitor, steps: range, previ
                 progress.close()
                 log.warning(f"Stopped at {done * batch / 1000:g} kimg. The same command resumes.")
                 raise KeyboardInterrupt
-
-
-@contextmanager
-def _stop_request() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM wait for the step to end, because a state saved within one would be torn."""
-    stop = threading.Event()
-    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in signals}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
