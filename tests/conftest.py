@@ -37,16 +37,11 @@ def gallery(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model_folder(gallery, tmp_path_factory):
-    """A model of `gallery`, trained just long enough to learn each style's colour."""
-    import torch
+    from makers import fit_model
 
-    from impasto_training.train import train
-    from makers import tiny_settings
-
-    with chdir(folder := tmp_path_factory.mktemp("model")):
-        settings = tiny_settings(kimg=3.2, batch=8, path_length_weight=0, learning_rate=0.008, r1_gamma=1)
-        train(settings, gallery, folder / "model", folder / "reports", torch.device("cpu"))
-    return folder / "model"
+    folder = tmp_path_factory.mktemp("model") / "model"
+    fit_model(gallery, folder)
+    return folder
 
 
 @pytest.fixture

@@ -5,11 +5,15 @@ import io
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image
 
 from impasto_dataset.build import build
 from impasto_dataset.settings import DatasetSettings
+from impasto_training.batches import Batches
+from impasto_training.recipe import StyleGanAda
 from impasto_training.settings import TrainSettings
+from impasto_training.store import save_model
 
 TINY_NETWORK = {"z_dim": 8, "w_dim": 16, "projection_layers": 0, "channel_base": 128, "channel_max": 16}
 
@@ -67,3 +71,24 @@ def build_gallery(folder):
 
 def tiny_settings(**settings):
     return TrainSettings(**{"kimg": 0.04, "batch": 4, "network": TINY_NETWORK} | settings)
+
+
+def fit_model(dataset, folder):
+    """A model that knows each style's colour, and whose z tilts the light.
+
+    It is fitted by regression: a short adversarial run ends differently on each processor.
+    """
+    settings, cpu = tiny_settings(batch=16, masking={"p": 0.4}), torch.device("cpu")
+    gan = StyleGanAda(settings, dataset.schema, 32, cpu, torch.float32)
+    generator, batches = gan.generator, Batches(dataset, dataset.schema, settings, cpu)
+    optimizer, steps = torch.optim.Adam(generator.parameters(), 0.05), 500
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
+    for step in range(steps):
+        batch = batches.at(step)
+        z = generator.prior.sample(len(batch.c), batch.torch_rng)
+        target = 0.8 * batch.real + 0.1 * z[:, :1, None, None] * torch.linspace(-1, 1, 32)
+        (generator.synthesize(generator.map(z, batch.c)) - target).square().mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        schedule.step()
+    save_model(folder, generator, gan.discriminator, settings, dataset, steps * settings.batch)

@@ -179,3 +179,11 @@ def test_labels_that_all_became_unknown_do_not_train_unconditionally_unasked():
     with pytest.raises(ImpastoError, match=r"Every class .* is UNKNOWN"):
         train(dataset, "m")
     assert train(dataset, "m", conditions=[]).generator.schema.width == 0
+
+
+def test_adversarial_training_learns_a_condition(gallery):
+    settings = {"conditions": ["style"], "masking": {"p": 0}, "path_length_weight": 0, "r1_gamma": 1}
+    generator = train(gallery, "m", kimg=2.4, batch=8, learning_rate=0.005, **settings).generator
+    z = generator.prior.for_seeds(range(32))
+    blue, red = (generator.synthesize(generator.map(z, c.expand(32, -1))).mean((0, 2, 3)) for c in torch.eye(3)[1:])
+    assert (red[0] - red[2]) - (blue[0] - blue[2]) > 0.5
