@@ -10,12 +10,13 @@ from PIL import Image
 
 from impasto_dataset.build import build
 from impasto_dataset.settings import DatasetSettings
-from impasto_training.batches import Batches
-from impasto_training.recipe import StyleGanAda
+from impasto_training.batches import Batch, Batches
+from impasto_training.recipes.stylegan import StyleGanAda
 from impasto_training.settings import TrainSettings
 from impasto_training.store import save_model
 
 TINY_NETWORK = {"z_dim": 8, "w_dim": 16, "projection_layers": 0, "channel_base": 128, "channel_max": 16}
+TINY_LOGO = {"z_dim": 8, "width": 8, "critic_steps": 2, "generator_steps": 2}
 
 
 def noise(seed, size=32):
@@ -84,9 +85,10 @@ def fit_model(dataset, folder):
     optimizer, steps = torch.optim.Adam(generator.parameters(), 0.05), 500
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
     for step in range(steps):
-        batch = batches.at(step)
-        z = generator.prior.sample(len(batch.c), batch.torch_rng)
-        target = 0.8 * batch.real + 0.1 * z[:, :1, None, None] * torch.linspace(-1, 1, 32)
+        drawn = batches.at(step)
+        batch = Batch(drawn.pixels[0], drawn.c[0], drawn.fake_c[0], torch.Generator().manual_seed(step))
+        z = generator.prior.sample(len(batch.c), batch.rng)
+        target = 0.8 * batch.real() + 0.1 * z[:, :1, None, None] * torch.linspace(-1, 1, 32)
         (generator.synthesize(generator.map(z, batch.c)) - target).square().mean().backward()
         optimizer.step()
         optimizer.zero_grad()

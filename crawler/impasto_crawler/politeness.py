@@ -20,10 +20,14 @@ def allowed_domains(base_url: str) -> list[str]:
     return [host, "localhost", "127.0.0.1"] if is_loopback(base_url) else [host]
 
 
+def user_agent(subject: str) -> str:
+    return f"Impasto/{version('impasto')} (research crawler for {subject}; obeys robots.txt)"
+
+
 def scrapy_settings(base_url: str, delay_seconds: float) -> dict[str, Any]:
     local = is_loopback(base_url)
     return {
-        "USER_AGENT": f"Impasto/{version('impasto')} (research crawler for painting metadata; obeys robots.txt)",
+        "USER_AGENT": user_agent("painting metadata"),
         "ROBOTSTXT_OBEY": True,
         "AUTOTHROTTLE_ENABLED": not local,
         "AUTOTHROTTLE_START_DELAY": 1,

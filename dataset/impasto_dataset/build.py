@@ -1,6 +1,8 @@
 """The dataset stage: join pictures with their tables, encode the fields and write the folder."""
 
 import logging
+from collections import Counter
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from impasto_dataset import labels, report
+from impasto_dataset.cleaning import clean, write_kept, write_sheets
 from impasto_dataset.dataset import Dataset, TableAccount
 from impasto_dataset.decoding import Decoded, Picture, decode_pictures
 from impasto_dataset.embedding import embedding_shards
@@ -31,16 +34,25 @@ def build(settings: DatasetSettings, out: Path) -> Dataset:
     """Build the dataset that `settings` describes in the folder `out`."""
     with DATASET.claim(out), open_inputs(settings) as inputs:
         decoded = decode_pictures(settings.images, inputs.pictures, settings.resolution, settings.fit)
+        cleaned = clean(decoded, settings.clean, settings.resolution) if settings.clean else None
+        kept = cleaned.decoded if cleaned else decoded
+        settings = settings.model_copy(update={"fields": inputs.fields})
         fields, tables = _gather(decoded, inputs.metadata, inputs.artemis, settings)
+        # Rows are matched before the clean-up, or those of a dropped picture might land on a namesake.
+        stays = [picture.path not in kept.dropped for picture in decoded.pictures]
+        fields = {name: Labels(each.kind, list(compress(each.values, stays))) for name, each in fields.items()}
         if inputs.unused_tables and not fields and settings.fields is None:
             raise ImpastoError(
                 f"{inputs.unused_tables[0]} lies among the pictures and may hold their labels. Give it with "
                 "--metadata, or set `dataset: {fields: {}}` in params.yaml for a dataset without labels."
             )
         with DATASET.write(out) as folder:
-            link_shards(decoded.shards, folder / "images")
+            if len(kept.pictures) == len(decoded.pictures):
+                link_shards(decoded.shards, folder / "images")
+            else:
+                kept = write_kept(kept, folder / "images")
             schema, columns = _encode(fields, settings, folder)
-            items = _items(decoded.pictures, columns)
+            items = _items(kept.pictures, columns)
             pq.write_table(items, folder / "items.parquet")
             header = {
                 "fingerprint": _fingerprint(schema, items),
@@ -48,14 +60,14 @@ def build(settings: DatasetSettings, out: Path) -> Dataset:
                 "count": len(items),
                 **settings.model_dump(include={"resolution", "fit", "min_support"}),
                 "schema": schema.model_dump(),
-                "dropped": decoded.dropped,
+                "dropped": kept.dropped,
+                "sizes": dict(sorted(Counter(picture.size[1] for picture in kept.pictures).items())),
                 "other_files": inputs.other_files,
                 "tables": {name: account.model_dump() for name, account in tables.items()},
             }
-            # The report reads the dataset, and the header then lists the report.
-            DATASET.write_header(folder, header)
-            report.write_report(Dataset(folder))
-            DATASET.write_header(folder, header)
+            if cleaned:
+                write_sheets(cleaned, folder, inputs.synthetic)
+            report.finish(folder, header)
     return Dataset(out)
 
 

@@ -29,7 +29,10 @@ class TableAccount(Settings):
 
 
 class Manifest(Settings):
-    """manifest.json. `dropped` maps a picture file to the reason."""
+    """manifest.json. `dropped` maps a picture file to the reason, and `sizes` counts the kept ones by their height.
+
+    `added` has the fingerprint of each field in fields/, and `built_fingerprint` is the one before those.
+    """
 
     fingerprint: str
     synthetic: bool
@@ -41,6 +44,9 @@ class Manifest(Settings):
     dropped: dict[str, str]
     other_files: int
     tables: dict[str, TableAccount]
+    sizes: dict[int, int] = Field(default_factory=dict)
+    added: dict[str, str] = Field(default_factory=dict)
+    built_fingerprint: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,12 @@ class Dataset:
         self.resolution = self.manifest.resolution
         try:
             self.items: pa.Table = pq.read_table(self.path / "items.parquet")
+            for name in self.manifest.added:
+                field = pq.read_table(self.path / "fields" / f"{name}.parquet")
+                if not field["id"].equals(self.items["id"]):
+                    raise ValueError(f"the field {name} is of other pictures")
+                for column in field.column_names[1:]:
+                    self.items = self.items.append_column(column, field[column])
             self._images = Shards(self.path / "images")
             if not len(self._images) == len(self.items) == self.manifest.count:
                 raise ValueError("pictures are missing")

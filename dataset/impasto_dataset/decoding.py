@@ -23,16 +23,18 @@ from impasto_dataset.state import cached
 
 SHARD_FILES, SHARD_BYTES = 8192, 1 << 30
 MAX_QUEUED_BYTES = 1 << 28
+Sized = tuple[images.Pixels, tuple[int, int]]
 
 
 @dataclass(frozen=True)
 class Picture:
-    """A decoded file: its path in the source, its row in the shards, and a hash of its pixels."""
+    """A decoded file: its path in the source, its row in the shards, a hash of its pixels, and its own size."""
 
     id: str
     path: str
     row: int
     digest: str
+    size: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def decode_pictures(source: Path, members: list[Member], resolution: int, fit: F
     """Each shard is cached by its files, so an interrupted run keeps the shards that it finished."""
     decoder = (source.resolve(), resolution, fit, PIL.__version__, content_digest(Path(images.__file__)))
     shards = []
-    digests: dict[str, str] = {}
+    digests: dict[str, tuple[str, int, int]] = {}
     dropped: dict[str, str] = {}
     with tqdm(desc="Decoding", total=len(members), unit=" files", disable=None) as progress:
         for some in chunks(members, min(SHARD_FILES, SHARD_BYTES // (3 * resolution**2))):
@@ -62,7 +64,9 @@ def decode_pictures(source: Path, members: list[Member], resolution: int, fit: F
         name, reason = next(iter(dropped.items()))
         raise ImpastoError(f"No picture in {source} could be read. For example, {name}: {reason}.")
     ids = _unique_ids(list(digests))
-    pictures = [Picture(ids[path], path, row, pixels) for row, (path, pixels) in enumerate(digests.items())]
+    pictures = [
+        Picture(ids[path], path, row, pixels, (w, h)) for row, (path, (pixels, w, h)) in enumerate(digests.items())
+    ]
     return Decoded(shards, sorted(pictures, key=lambda picture: picture.id), dropped)
 
 
@@ -80,7 +84,7 @@ def _write(members: list[Member], resolution: int, fit: Fit, progress: tqdm, fol
         for member, result in _decode_in_order(members, resolution, fit):
             progress.update()
             try:
-                pixels = result.result()
+                pixels, size = result.result()
             except PIL.UnidentifiedImageError:
                 dropped[member.name] = "not a picture in a supported format"
             except (MemoryError, ImpastoError):
@@ -88,7 +92,7 @@ def _write(members: list[Member], resolution: int, fit: Fit, progress: tqdm, fol
             except Exception as error:  # noqa: BLE001 - codecs raise all kinds; each is reported.
                 dropped[member.name] = f"unreadable: {error}"
             else:
-                digests[member.name] = hashlib.sha256(pixels.data).hexdigest()[:16]
+                digests[member.name] = (hashlib.sha256(pixels.data).hexdigest()[:16], *size)
                 yield pixels
 
     folder.mkdir()
@@ -96,16 +100,14 @@ def _write(members: list[Member], resolution: int, fit: Fit, progress: tqdm, fol
     write_json(folder / "index.json", {"digests": digests, "dropped": dropped})
 
 
-def _decode_in_order(
-    members: list[Member], resolution: int, fit: Fit
-) -> Iterator[tuple[Member, Future[images.Pixels]]]:
+def _decode_in_order(members: list[Member], resolution: int, fit: Fit) -> Iterator[tuple[Member, Future[Sized]]]:
     """One thread reads, as archives need; the others decode, with a bounded queue between them."""
     workers = min(os.cpu_count() or 1, 16)
-    queue: deque[tuple[Member, Future[images.Pixels]]] = deque()
+    queue: deque[tuple[Member, Future[Sized]]] = deque()
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(workers) as decoders:
 
-        def decode(data: Future[bytes]) -> images.Pixels:
-            return images.decode(data.result(), resolution, fit)
+        def decode(data: Future[bytes]) -> Sized:
+            return images.decode_with_size(data.result(), resolution, fit)
 
         for member in members:
             queue.append((member, decoders.submit(decode, reader.submit(_read, member))))

@@ -84,6 +84,10 @@ class FolderFormat:
             shutil.rmtree(folder / NEW, ignore_errors=True)
         self._commit(folder)
 
+    def files(self, folder: Path) -> set[str]:
+        """Those that belong to it, besides the header."""
+        return self._listed(folder / self.header) & _files(folder)
+
     def _listed(self, header: Path) -> set[str]:
         return set((self._header_at(header) or {}).get("files", ()))
 

@@ -7,13 +7,14 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageCms, ImageOps
+from PIL import IcoImagePlugin, Image, ImageCms, ImageOps
 
 from impasto_dataset.settings import Fit
 
 # The largest museum scans in circulation are JPEGs of about 700 million pixels, which decode at reduced size.
 MAX_PIXELS = 1_000_000_000
 MAX_DECODED_PIXELS = 300_000_000
+MAX_ICON_PIXELS = 4096**2
 MAX_FILE_BYTES = 2 << 30
 # Pillow's own limit, a global, would refuse those scans.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
@@ -21,22 +22,41 @@ Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 LARGE_PIXELS = 50_000_000
 _large_turn = threading.Lock()
 # EPS and other formats that start programs stay closed, whatever the file is called.
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "ICO")
 
 Pixels = NDArray[np.uint8]
 
 
+def open_picture(data: bytes, resolution: int) -> Image.Image:
+    """Of an icon's frames: a square one, of that resolution or else the largest, in the most colours."""
+    if not data.startswith(b"\0\0\1\0"):
+        return Image.open(io.BytesIO(data), formats=FORMATS)
+    icon = IcoImagePlugin.IcoFile(io.BytesIO(data))
+    # Pillow reports an unstated depth as 256.
+    merits = [(e.width == e.height, e.dim == (resolution,) * 2, e.square, e.color_depth % 256) for e in icon.entry]
+    index = merits.index(max(merits))
+    width, height = Image.open(io.BytesIO(data[icon.entry[index].offset :]), formats=["PNG", "DIB"]).size
+    if width * height > MAX_ICON_PIXELS:
+        raise ValueError(f"an icon of more than {MAX_ICON_PIXELS:,} pixels")
+    return icon.frame(index)
+
+
 def decode(data: bytes, resolution: int, fit: Fit) -> Pixels:
     """[resolution, resolution, 3] from a file's bytes. Raises whatever the codec raises."""
-    image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
-    pixels = image.width * image.height
+    return decode_with_size(data, resolution, fit)[0]
+
+
+def decode_with_size(data: bytes, resolution: int, fit: Fit) -> tuple[Pixels, tuple[int, int]]:
+    """Also the width and height that the file has."""
+    image = open_picture(data, resolution)
+    size, pixels = image.size, image.width * image.height
     # A JPEG decodes at 1/2, 1/4 or 1/8 of its size for a fraction of the work.
     image.draft(None, (resolution, resolution))
     for count, limit in ((pixels, MAX_PIXELS), (image.width * image.height, MAX_DECODED_PIXELS)):
         if count > limit:
             raise ValueError(f"more than {limit:,} pixels")
     with _large_turn if pixels > LARGE_PIXELS else nullcontext():
-        return square_pixels(image, resolution, fit)
+        return square_pixels(image, resolution, fit), size
 
 
 def square_pixels(image: Image.Image, resolution: int, fit: Fit) -> Pixels:

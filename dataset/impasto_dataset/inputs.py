@@ -10,7 +10,8 @@ from impasto_dataset.errors import ImpastoError
 from impasto_dataset.folders import CRAWL
 from impasto_dataset.hub_parquet import image_column, read_hub_parquet
 from impasto_dataset.labels import table_fields
-from impasto_dataset.settings import DatasetSettings
+from impasto_dataset.published import CIFAR_BATCH, HDF5_SUFFIXES, open_lld, read_cifar
+from impasto_dataset.settings import DatasetSettings, FieldKind
 from impasto_dataset.sources import Member, is_picture, open_source
 from impasto_dataset.tables import Table, parse_table, read_table
 
@@ -21,7 +22,10 @@ TABLE_NAMES = (*(f"metadata{suffix}" for suffix in TABLE_SUFFIXES), "dataset.jso
 
 @dataclass(frozen=True)
 class Inputs:
-    """`unused_tables` lie among the pictures under names that do not say what they are."""
+    """`unused_tables` lie among the pictures under names that do not say what they are.
+
+    `fields` are the declared ones, or else those that the source itself declares.
+    """
 
     pictures: list[Member]
     metadata: Table | None
@@ -29,6 +33,7 @@ class Inputs:
     synthetic: bool
     other_files: int
     unused_tables: list[str]
+    fields: dict[str, FieldKind] | None
 
 
 @contextmanager
@@ -39,6 +44,13 @@ def open_inputs(settings: DatasetSettings) -> Iterator[Inputs]:
         raise ImpastoError(f"The crawl {source} failed or stopped early. Run it again; it resumes.")
     synthetic = is_crawl and CRAWL.read_header(source)["synthetic"]
     artemis = settings.artemis or (source / "artemis.csv" if synthetic else None)
+    if source.suffix.lower() in HDF5_SUFFIXES and source.is_file():
+        with open_lld(source) as (pictures, table):
+            own: dict[str, FieldKind] = {name.replace(" ", "_"): "category" for name in table.columns if name != "path"}
+            if settings.fields is None and not settings.metadata:
+                settings = settings.model_copy(update={"fields": own})
+            yield Inputs(pictures, _metadata(settings, table, []), None, False, 0, [], settings.fields)
+        return
     with open_source(source) as members:
         # Of two archive members with one name the later counts, as when unpacking.
         pictures = list({member.name: member for member in members if is_picture(member.name)}.values())
@@ -46,15 +58,26 @@ def open_inputs(settings: DatasetSettings) -> Iterator[Inputs]:
         metadata = None
         if parquets := _image_parquets(source, others):
             pictures, metadata = read_hub_parquet(source, parquets)
+        elif not pictures and (batches := [member for member in others if CIFAR_BATCH.fullmatch(member.name)]):
+            (pictures, metadata), others = read_cifar(source, batches), [each for each in others if each not in batches]
         if not pictures and is_crawl:
             raise ImpastoError(
                 f"The crawl {source} has no images. Give yours with --images, and --metadata {source}/metadata.parquet."
             )
         if not pictures:
-            raise ImpastoError(f"{source} holds no picture files (JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF).")
+            raise ImpastoError(f"{source} holds no picture files (JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF or ICO).")
         metadata = _metadata(settings, metadata, others)
-        unused = [member.name for member in others if member.name.lower().endswith(TABLE_SUFFIXES) and not parquets]
-        yield Inputs(pictures, metadata, read_artemis(artemis) if artemis else None, synthetic, len(others), unused)
+        unused = [member.name for member in others if member.name.lower().endswith(TABLE_SUFFIXES)]
+        unused = [] if parquets or is_crawl else unused
+        yield Inputs(
+            pictures,
+            metadata,
+            read_artemis(artemis) if artemis else None,
+            synthetic,
+            len(others),
+            unused,
+            settings.fields,
+        )
 
 
 def _image_parquets(source: Path, members: list[Member]) -> list[Path]:

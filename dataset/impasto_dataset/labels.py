@@ -51,12 +51,16 @@ def _heading(table: Table, field: str) -> str | None:
     return next((name for name in (name_key(field), *OTHER_HEADINGS.get(field, ())) if name in table.columns), None)
 
 
+def check_field_name(name: str) -> None:
+    if RESERVED.fullmatch(name) or not re.fullmatch(r"\w[\w -]*", name):
+        raise ImpastoError(f"'{name}' cannot name a field. Rename it, in letters and digits.")
+
+
 def table_fields(table: Table, declared: Mapping[str, FieldKind] | None) -> dict[str, tuple[str, FieldKind]]:
     """Field name to heading and kind: the declared fields, or else the known ones that the table has."""
     fields = {}
     for name, kind in (KNOWN_FIELDS if declared is None else declared).items():
-        if RESERVED.fullmatch(name) or not re.fullmatch(r"\w[\w -]*", name):
-            raise ImpastoError(f"'{name}' cannot name a field. Rename the column, in letters and digits.")
+        check_field_name(name)
         if heading := _heading(table, name):
             fields[name] = heading, kind
         elif declared is not None:

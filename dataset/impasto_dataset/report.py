@@ -1,6 +1,7 @@
 """What a built dataset holds: the report, the contact sheet and the metrics file."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ from PIL import Image
 
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
+from impasto_dataset.folders import DATASET
 from impasto_dataset.markdown import escape, table
 from impasto_dataset.names import UNKNOWN, name_key
 from impasto_dataset.schema import Category, Distribution, Text
 from impasto_dataset.sheets import sheet
 
 LISTED = 40
+FILES = ("report.md", "contact-sheet.png")
 
 
 def _unknown(dataset: Dataset, field: Category | Distribution | Text) -> int:
@@ -52,7 +55,8 @@ def brief(dataset: Dataset) -> str:
     counts, kind = summary(dataset), "synthetic pictures" if dataset.manifest.synthetic else "pictures"
     lines = [f"{len(dataset):,} {kind} at {dataset.resolution} px, fingerprint {dataset.fingerprint}."]
     lines += [f"  {name}: {f['values']:,} values, {f['unknown']:,} {UNKNOWN}" for name, f in counts["fields"].items()]
-    dropped = {"files": counts["dropped_files"]} | {f"{name} rows": n for name, n in counts["dropped_rows"].items()}
+    dropped = {f"files: {reason}": count for reason, count in _drop_reasons(dataset)}
+    dropped |= {f"{name} rows": n for name, n in counts["dropped_rows"].items()}
     lines += [f"  dropped {count:,} {what}" for what, count in dropped.items() if count]
     return "\n".join([*lines, f"The report is {dataset.path / 'report.md'}."])
 
@@ -95,9 +99,31 @@ def _field_section(dataset: Dataset, field: Category | Distribution | Text) -> l
     return parts
 
 
-def write_report(dataset: Dataset) -> None:
-    (dataset.path / "report.md").write_text(markdown(dataset), "utf-8")
-    contact_sheet(dataset).save(dataset.path / "contact-sheet.png")
+def finish(folder: Path, header: dict[str, Any]) -> None:
+    """Head a new dataset and write its report, which reads the dataset and which the header then lists."""
+    DATASET.write_header(folder, header)
+    dataset = Dataset(folder)
+    (folder / FILES[0]).write_text(markdown(dataset), "utf-8")
+    contact_sheet(dataset).save(folder / FILES[1])
+    DATASET.write_header(folder, header)
+
+
+def _drop_reasons(dataset: Dataset) -> list[tuple[str, int]]:
+    return Counter(reason.partition(":")[0] for reason in dataset.manifest.dropped.values()).most_common()
+
+
+def _size_section(dataset: Dataset) -> list[str]:
+    """The logo supplement's Figure 8 and Table 4."""
+    sizes, bins = dataset.manifest.sizes, Counter[int]()
+    for height, count in sizes.items():
+        bins[1 << (height.bit_length() - 1)] += count
+    bars = [(f"{low} to {2 * low - 1}", f"{n:,}", "█" * -(-30 * n // max(bins.values()))) for low, n in bins.items()]
+    common = [(height, f"{n:,}", f"{n / len(dataset):.1%}") for height, n in Counter(sizes).most_common(5)]
+    return [
+        "## Sizes before scaling",
+        table(["Height", "Pictures", ""], bars),
+        table(["Most frequent", "Pictures", "Share"], common),
+    ]
 
 
 def markdown(dataset: Dataset) -> str:
@@ -112,7 +138,14 @@ def markdown(dataset: Dataset) -> str:
         f"{len(manifest.dropped):,} dropped. {manifest.other_files:,} other files were passed over. "
         "manifest.json lists every drop.",
     ]
-    parts += [table(["File", "Reason"], manifest.dropped.items(), LISTED)] if manifest.dropped else []
+    if manifest.dropped:
+        parts += [
+            table(["Reason", "Files"], _drop_reasons(dataset)),
+            table(["File", "Reason"], manifest.dropped.items(), LISTED),
+        ]
+    parts += [
+        f"![Ordered for the cuts]({name})" for name in ("by-size.png", "by-white.png") if (dataset.path / name).exists()
+    ]
     for name, account in manifest.tables.items():
         unused = f" Columns not used: {escape(', '.join(account.unused_columns))}." if account.unused_columns else ""
         parts.append(
@@ -126,6 +159,7 @@ def markdown(dataset: Dataset) -> str:
             "## Duplicates",
             table(["Kept, with equal pixels"], ([", ".join(ids)] for ids in duplicates), LISTED),
         ]
+    parts += _size_section(dataset)
     for field in dataset.schema.fields:
         parts += _field_section(dataset, field)
     return "\n\n".join(parts) + "\n"

@@ -195,8 +195,8 @@ class Schema(Settings):
             else:
                 yield from ((name_key(field.name), name_key(value)) for value in field.values)
 
-    def mask(self, c: Floats, k: int | None, p: float, rng: np.random.Generator) -> Floats:
-        """Section 5.2: choose k fields per row (None: all), and zero each with probability p."""
+    def mask(self, c: Floats, k: int | None, p: float | NDArray, rng: np.random.Generator) -> Floats:
+        """Section 5.2: choose k fields per row (None: all), and zero each with probability p, one or [N, 1]."""
         shape = (len(c), len(self.fields))
         rank = rng.random(shape).argsort(axis=1)
         masked = (rank < (shape[1] if k is None else k)) & (rng.random(shape) < p)

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from impasto_dataset.errors import ImpastoError
 from impasto_dataset.folders import CRAWL, DATASET
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", ".ico")
 # Pictures that Pillow cannot decode are listed as dropped, not passed over as if they were notes.
 PICTURE_SUFFIXES = (*IMAGE_SUFFIXES, ".heic", ".heif", ".jxl", ".svg", ".psd")
 

@@ -66,7 +66,7 @@ def test_two_runs_cannot_share_a_folder():
 def test_after_a_full_disk_a_build_goes_on_where_it_stopped(cli, monkeypatch):
     write_pictures("images", [f"{i}.png" for i in range(6)])
     monkeypatch.setattr(decoding, "SHARD_FILES", 2)
-    write, writes, decode, decoded = decoding.write_shard, itertools.count(), images.decode, []
+    write, writes, decode, decoded = decoding.write_shard, itertools.count(), images.decode_with_size, []
 
     def filling_up(path, rows):
         write(path, rows)
@@ -76,5 +76,5 @@ def test_after_a_full_disk_a_build_goes_on_where_it_stopped(cli, monkeypatch):
     monkeypatch.setattr(decoding, "write_shard", filling_up)
     assert "Free some space" in cli("dataset", "build", "--images", "images", "--resolution", 32, status=2)
     assert not Path("data/dataset/manifest.json").exists()
-    monkeypatch.setattr(images, "decode", lambda *arguments: decoded.append(1) or decode(*arguments))
+    monkeypatch.setattr(images, "decode_with_size", lambda *arguments: decoded.append(1) or decode(*arguments))
     assert (len(build_dataset()), len(decoded)) == (6, 2)

@@ -1,0 +1,1 @@
+"""Logos: site icons, lists of picture addresses, and brand icons from a package."""
