@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from impasto_training import ops
+from makers import build_dataset, write_pictures
 
 
 @pytest.fixture(params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
@@ -14,12 +15,19 @@ def device(request):
 def kernel_mode(monkeypatch):
     def choose(mode):
         monkeypatch.setenv("IMPASTO_KERNELS", mode)
-        ops.kernels_usable.cache_clear()
+        ops.kernel_problem.cache_clear()
 
     yield choose
-    ops.kernels_usable.cache_clear()
+    ops.kernel_problem.cache_clear()
 
 
 @pytest.fixture(params=["require", "off"], ids=["kernels", "twins"])
 def either_path(request, kernel_mode):
     kernel_mode(request.param)
+
+
+@pytest.fixture
+def two_classes():
+    """A dataset that needs no text encoder."""
+    write_pictures("images", [f"{'ab'[i % 2]}/{i}.png" for i in range(16)])
+    return build_dataset()

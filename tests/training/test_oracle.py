@@ -12,10 +12,11 @@ from safetensors.torch import load_file
 
 from impasto_dataset.schema import Category, Schema
 from impasto_training import augment, losses, ops
-from impasto_training.augment import geometry, transforms
+from impasto_training.augment import transforms
 from impasto_training.importing import load_original, our_name
 from impasto_training.models.discriminator import Discriminator
 from impasto_training.models.stylegan import StyleGan
+from impasto_training.ops import warp
 from impasto_training.ops.parity import relative_error
 from impasto_training.sampling import truncate
 from impasto_training.settings import NetworkSettings
@@ -23,6 +24,7 @@ from impasto_training.settings import NetworkSettings
 TOLERANCES = {
     torch.float32: {"value": 1e-4, "r1": 1e-4, "gradient": 1e-4},
     torch.bfloat16: {"value": 3e-2, "r1": 0.15, "gradient": 0.3},
+    torch.float16: {"value": 5e-3, "r1": 0.05, "gradient": 0.15},
 }
 pytestmark = pytest.mark.usefixtures("either_path")
 
@@ -105,7 +107,8 @@ def test_oracle_losses_and_their_gradients(name, networks, oracle, config):
     assert keys
     for key in keys:
         parameter = networks[key.split(".")[2]].get_parameter(our_name(key.split(".", 3)[3], networks.G.resolution))
-        assert_matches(parameter.grad, oracle[key], tolerances["gradient"])
+        if networks.G.dtype != torch.float16 or oracle[key].abs().max() > torch.finfo(torch.float16).tiny:
+            assert_matches(parameter.grad, oracle[key], tolerances["gradient"])
 
 
 def test_oracle_resampling(oracle, config):
@@ -129,12 +132,12 @@ def test_oracle_bias_and_activation(oracle, config):
 
 @pytest.mark.parametrize("matrix_size", [0, 1024], ids=["filters", "matrices"])
 def test_oracle_augmented_images(matrix_size, oracle, config, monkeypatch):
-    monkeypatch.setattr(geometry, "MATRIX_SIZE", matrix_size)
-    assert_matches(torch.tensor(geometry.SYM6), oracle["ada.filter"].cpu())
+    monkeypatch.setattr(warp, "MATRIX_SIZE", matrix_size)
+    assert_matches(torch.tensor(warp.SYM6), oracle["ada.filter"].cpu())
     for i in range(len(config["ada"])):
         x = oracle["ada.x"].clone().requires_grad_()
-        inverse, colour = (oracle[f"ada.{i}.{name}"].cpu().double().numpy() for name in ("G_inv", "C"))
-        y = augment.apply(x, inverse, colour[:, :3])
+        inverse, colour = (oracle[f"ada.{i}.{name}"] for name in ("G_inv", "C"))
+        y = augment.recolour(ops.transform(x, inverse), colour[:, :3])
         assert_matches(y, oracle[f"ada.{i}.y"])
     y.backward(oracle["ada.dy"])
     assert_matches(x.grad, oracle[f"ada.{i}.dx"])
@@ -162,8 +165,8 @@ def test_oracle_augmentation_matrices(oracle, config):
             "saturation": ("saturation", normal * s["saturation_std"]),
         }
         enabled = dict(amounts[name] for name in case["enabled"])
-        drawn = transforms.draw(count, 0, [], np.random.default_rng(0))
+        drawn = transforms.draw(count, torch.zeros([]), [], torch.Generator())
         for field in fields(drawn):
             getattr(drawn, field.name)[:] = enabled.get(field.name, 0)
-        assert_matches(torch.tensor(transforms.inverse_geometry(drawn, size)), oracle[f"ada.{i}.G_inv"].cpu())
-        assert_matches(torch.tensor(transforms.colour(drawn)), oracle[f"ada.{i}.C"][:, :3].cpu())
+        assert_matches(transforms.inverse_geometry(drawn, size), oracle[f"ada.{i}.G_inv"].cpu())
+        assert_matches(transforms.colour(drawn), oracle[f"ada.{i}.C"][:, :3].cpu())

@@ -17,26 +17,28 @@ from impasto_dataset.schema import Schema
 from impasto_training import train as stage
 from impasto_training.augment import Ada
 from impasto_training.batches import Batches
-from impasto_training.loop import run_step
-from impasto_training.recipe import StyleGanAda
+from impasto_training.loop import Loop
+from impasto_training.recipes.stylegan import StyleGanAda
 from impasto_training.store import load_model
 from makers import TINY_NETWORK, build_dataset, tiny_settings, write_pictures
 
 CPU = torch.device("cpu")
+STEP = Loop.step
 BUSY = {"ada": {"p": 0.5, "target": 0.01, "speed_kimg": 1}, "mirror": True, "kimg": 0.08}
+AIDED = {"feature_critic": {"weight": 1}, "mismatch_weight": 0.5, "masking": {"p": 0.33, "varied": True}}
 
 
 def train(dataset, out, **settings):
-    stage.train(tiny_settings(**settings), dataset, Path(out), Path("reports", out), CPU)
+    stage.train(tiny_settings(**settings), dataset.path, Path(out), Path("reports", out), False, CPU)
     return load_model(Path(out), CPU)
 
 
 def watch_steps(monkeypatch, action):
-    def watched(recipe, batch, step):
+    def watched(loop, step):
         action(step)
-        return run_step(recipe, batch, step)
+        return STEP(loop, step)
 
-    monkeypatch.setattr(stage, "run_step", watched)
+    monkeypatch.setattr(Loop, "step", watched)
 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "crash", "extended"])
@@ -88,43 +90,60 @@ def test_an_epoch_shows_every_picture_once(gallery):
 
 def test_real_and_generated_conditions_are_masked_alike(gallery):
     batch = Batches(gallery, gallery.schema, tiny_settings(batch=2000, masking={"p": 0.3}), CPU).at(0)
-    for c in (batch.c, batch.fresh_conditions(2000)):
+    for c in (batch.c[0], batch.fake_c[0]):
         shares = [1 - part.any(axis=1).mean() for part in gallery.schema.split(c.numpy()).values()]
         assert shares == pytest.approx([0.3] * 6, abs=0.04)
+
+
+def test_varied_masking_keeps_its_mean_and_often_masks_everything(gallery):
+    c = Batches(gallery, gallery.schema, tiny_settings(batch=4000, masking={"p": 0.5, "varied": True}), CPU).at(0).c[0]
+    masked = np.stack([~part.any(axis=1) for part in gallery.schema.split(c.numpy()).values()]).sum(axis=0)
+    assert np.bincount(masked) / 4000 == pytest.approx([1 / 7] * 7, abs=0.02)
+
+
+@pytest.mark.parametrize("conditions", [None, []])
+def test_a_run_with_the_feature_critic_resumes_and_stores_no_resnet(conditions, two_classes):
+    train(two_classes, "parts", kimg=0.012, conditions=conditions, **AIDED)
+    parts, whole = (train(two_classes, out, conditions=conditions, **AIDED) for out in ("parts", "whole"))
+    assert parts.card.fingerprint == whole.card.fingerprint
+    assert whole.discriminator().critic.heads[2].mean.any()
+    assert Path("whole/discriminator.safetensors").stat().st_size < 1e6
+    assert train(two_classes, "plain", kimg=0.008, start_from="whole").discriminator().critic is None
 
 
 def test_regularisers_are_lazy_and_the_average_trails_the_generator(gallery):
     settings = tiny_settings(ema_kimg=0.004, learning_rate=0.001)
     state = StyleGanAda(settings, gallery.schema, 32, CPU, torch.float32)
-    recipe, batches = state.recipe(), Batches(gallery, gallery.schema, settings, CPU)
-    logged = [run_step(recipe, batches.at(step), step) for step in range(20)]
+    loop = Loop(recipe := state.recipe(), Batches(gallery, gallery.schema, settings, CPU))
+    logged = [loop.step(step) for step in range(20)]
     assert [i for i, numbers in enumerate(logged) if "r1_penalty" in numbers] == [0, 16]
     assert [i for i, numbers in enumerate(logged) if "path_length_penalty" in numbers] == [0, 4, 8, 12, 16]
     rates = [optimizer.defaults["lr"] for optimizer in recipe.optimizers.values()]
     assert rates == pytest.approx([0.001 * 4 / 5, 0.001 * 16 / 17])
     before = state.average.constant.clone()
-    run_step(recipe, batches.at(20), 20)
+    loop.step(20)
     torch.testing.assert_close(state.average.constant, (before + state.generator.constant) / 2, atol=1e-6, rtol=0)
 
 
-def test_losses_on_the_kernels_follow_those_on_the_twins(gallery, kernel_mode):
+def test_losses_on_the_tuned_path_follow_those_on_the_plain_one(two_classes, kernel_mode, device):
     def losses(mode):
         kernel_mode(mode)
-        settings = tiny_settings(ada={"p": 0.5}, learning_rate=0.001)
-        recipe = StyleGanAda(settings, gallery.schema, 32, CPU, torch.float32).recipe()
-        batches = Batches(gallery, gallery.schema, settings, CPU)
-        return [float(value) for step in range(5) for value in run_step(recipe, batches.at(step), step).values()]
+        settings = tiny_settings(ada={"p": 0.5, "speed_kimg": 1}, learning_rate=0.0003, mirror=True, micro_batch=2)
+        recipe = StyleGanAda(settings, two_classes.schema, 32, device, torch.float32).recipe()
+        loop = Loop(recipe, Batches(two_classes, two_classes.schema, settings, device))
+        numbers = [loop.step(step) for step in range(6)]
+        return [float(value) for each in numbers for value in each.values()]
 
     assert losses("require") == pytest.approx(losses("off"), rel=0.01, abs=1e-4)
 
 
 @pytest.mark.parametrize("resolution", [64, 256, 1024])
-def test_a_step_runs_at_any_resolution(resolution, gallery):
+def test_a_step_runs_at_any_resolution(resolution, gallery, monkeypatch):
     settings = tiny_settings(batch=1, ada={"p": 1}, network=TINY_NETWORK | {"channel_base": 1024})
-    batch = Batches(gallery, Schema(), settings, CPU).at(0)
-    batch.real.data = torch.zeros(1, 3, resolution, resolution)
-    numbers = run_step(StyleGanAda(settings, Schema(), resolution, CPU, torch.float32).recipe(), batch, 0)
-    assert len(numbers) == 6
+    monkeypatch.setattr(gallery, "images", lambda items: np.zeros((1, resolution, resolution, 3), np.uint8))
+    recipe = StyleGanAda(settings, Schema(), resolution, CPU, torch.float32).recipe()
+    numbers = Loop(recipe, Batches(gallery, Schema(), settings, CPU)).step(0)
+    assert len(numbers) == 7
     assert all(value.isfinite() for value in numbers.values())
 
 
@@ -151,12 +170,12 @@ def test_a_run_killed_outright_resumes_bit_for_bit(gallery, cli):
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpoint(gallery, monkeypatch):
-    def poisoned(recipe, batch, step):
+    def poisoned(loop, step):
         if step == 20:
-            recipe.state.generator.constant.data.fill_(torch.nan)
-        return run_step(recipe, batch, step)
+            loop.recipe.state.generator.constant.data.fill_(torch.nan)
+        return STEP(loop, step)
 
-    monkeypatch.setattr(stage, "run_step", poisoned)
+    monkeypatch.setattr(Loop, "step", poisoned)
     with pytest.raises(ImpastoError, match=r"no longer finite.*kept at 0\.064 kimg"):
         train(gallery, "m", kimg=0.2)
     assert not Path("m").exists()
@@ -181,8 +200,9 @@ def test_labels_that_all_became_unknown_do_not_train_unconditionally_unasked():
     assert train(dataset, "m", conditions=[]).generator.schema.width == 0
 
 
-def test_adversarial_training_learns_a_condition(gallery):
-    settings = {"conditions": ["style"], "masking": {"p": 0}, "path_length_weight": 0, "r1_gamma": 1}
+@pytest.mark.parametrize("aids", [{}, AIDED], ids=["published", "aided"])
+def test_adversarial_training_learns_a_condition(aids, gallery):
+    settings = aids | {"conditions": ["style"], "masking": {"p": 0}, "path_length_weight": 0, "r1_gamma": 1}
     generator = train(gallery, "m", kimg=2.4, batch=8, learning_rate=0.005, **settings).generator
     z = generator.prior.for_seeds(range(32))
     blue, red = (generator.synthesize(generator.map(z, c.expand(32, -1))).mean((0, 2, 3)) for c in torch.eye(3)[1:])

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.errors import ImpastoError
@@ -24,7 +24,7 @@ VERSION = 1
 
 
 class Run(Settings):
-    """run.json: all that decides a run's course. Its length does not, so it can be extended."""
+    """run.json: all that decides a run's course. Its length and its devices do not, so both can change."""
 
     dataset: str
     settings: TrainSettings
@@ -34,7 +34,7 @@ class Run(Settings):
 @contextmanager
 def run_folder(name: str, settings: TrainSettings, dataset: Dataset, code: str | None) -> Iterator[Path]:
     """The state folder of this very run. Any other data or settings get another, and leave this one alone."""
-    endless = {"kimg": 0, "ada": settings.ada.model_copy(update={"stop_at": None})}
+    endless = {"kimg": 0, "devices": 1, "micro_batch": None, "ada": settings.ada.model_copy(update={"stop_at": None})}
     settings = settings.model_copy(update=endless | {"network": settings.network.sized(dataset.resolution)})
     run = Run(dataset=dataset.fingerprint, settings=settings, code=code)
     key = f"{name}-{digest(run.model_dump())}"
@@ -70,16 +70,20 @@ def save_checkpoint(folder: Path, step: int, recipe: Recipe, notes: dict[str, An
     return path
 
 
-def load_checkpoint(path: Path, recipe: Recipe) -> dict[str, Any]:
-    """Restore `recipe`, and return the notes that were saved with it."""
+def read_checkpoint(path: Path) -> tuple[bytes, dict[str, Any]]:
+    """The file's contents, and the notes that were saved with it."""
     try:
         with safe_open(path, "pt") as file:
             header = file.metadata()
-        tensors = load_file(path)
     except SafetensorError as error:
         raise ImpastoError(f"The checkpoint {path} is damaged ({error}). Delete it to train without it.") from None
     if header["version"] != str(VERSION):
         raise ImpastoError(f"{path} has checkpoint format {header['version']}, not {VERSION}. Upgrade Impasto.")
+    return path.read_bytes(), json.loads(header["notes"])
+
+
+def restore(recipe: Recipe, contents: bytes) -> None:
+    tensors = load(contents)
     recipe.state.load_state_dict({name: tensors.pop(f"state/{name}") for name in recipe.state.state_dict()})
     for full_name, saved in tensors.items():
         _, name, key = full_name.split("/")
@@ -87,4 +91,3 @@ def load_checkpoint(path: Path, recipe: Recipe) -> dict[str, Any]:
         # Fused Adam reads a moment in its parameter's memory order.
         moment = saved.to(parameter.device, copy=True) if key == "step" else torch.empty_like(parameter).copy_(saved)
         recipe.optimizers[name.partition(".")[0]].state[parameter][key] = moment
-    return json.loads(header["notes"])

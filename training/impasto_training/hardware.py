@@ -2,28 +2,38 @@
 
 import ctypes
 import platform
+from typing import get_args
 
 import torch
 
-from impasto_dataset.errors import ImpastoError
+from impasto_dataset.errors import ImpastoError, suggest
 from impasto_training.settings import Precision
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def choose_device(name: str | None = None) -> torch.device:
-    """The named device, or else a CUDA GPU if there is one."""
+    """The named device, or else a CUDA GPU or Apple's, if there is one."""
+    best = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     try:
-        device = torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
+        device = torch.empty(0, device=name or best).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise ImpastoError(f"The device '{name}' cannot be used: {str(error)[:120]}. Try cpu or cuda.") from None
     return device
 
 
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}" if device.type == "cpu" else device.type
+
+
 def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
     """`auto` is bfloat16 where the processor computes in it; emulated, it is slower than float32."""
+    if precision not in get_args(Precision):
+        raise ImpastoError(f"There is no precision '{precision}'. {suggest(precision, get_args(Precision))}")
     if precision != "auto":
-        return torch.bfloat16 if precision == "bfloat16" else torch.float32
+        return getattr(torch, precision)
     if device.type == "cuda":
         is_native = torch.cuda.get_device_capability(device) >= (8, 0)
     else:

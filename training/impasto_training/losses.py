@@ -1,4 +1,4 @@
-"""StyleGAN2's objectives, per sample."""
+"""The objectives, per sample."""
 
 import torch
 import torch.nn.functional as F
@@ -16,9 +16,19 @@ def discriminator_loss(fake_logits: Tensor, real_logits: Tensor) -> Tensor:
     return F.softplus(fake_logits) + F.softplus(-real_logits)
 
 
+def mismatch_loss(own_logits: Tensor, other_logits: Tensor) -> Tensor:
+    """A picture should score higher under its own condition than under another's (after Reed et al. 2016)."""
+    return F.softplus(other_logits - own_logits)
+
+
 def r1_penalty(real_logits: Tensor, real: Tensor) -> Tensor:
     """The squared norm of the logits' gradient (Mescheder et al. 2018, equation 9, without gamma / 2)."""
     return input_gradient(real_logits.sum(), real).square().sum(dim=(1, 2, 3))
+
+
+def gradient_penalty(scores: Tensor, images: Tensor) -> Tensor:
+    """How far the norm of the scores' gradient is from one (Gulrajani et al. 2017, equation 3)."""
+    return ((input_gradient(scores.sum(), images).square().sum(dim=(1, 2, 3)) + 1e-12).sqrt() - 1).square()
 
 
 def path_lengths(images: Tensor, w: Tensor, y: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ def centre_of_mass(generator: Generator, c: Tensor) -> Tensor:
     The z are fixed, so it repeats exactly.
     """
     z = generator.prior.sample(CENTRE_SAMPLES, torch.Generator().manual_seed(0)).to(generator.device)
-    return generator.map(z, c.to(generator.device).expand(len(z), -1)).mean(dim=0)
+    return generator.map(z, torch.atleast_2d(c).to(generator.device)).mean(dim=0)
 
 
 def truncate(w: Tensor, centre: Tensor, psi: float, cutoff: int | None = None) -> Tensor:

@@ -1,12 +1,14 @@
 """The settings of the train stage."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field
 
 from impasto_dataset.settings import Settings
 
-Precision = Literal["auto", "float32", "bfloat16"]
+Precision = Literal["auto", "float32", "bfloat16", "float16"]
+RecipeName = Literal["stylegan2-ada", "dcgan", "dcgan-lc", "iwgan", "iwgan-lc", "iwgan-ac"]
+Architecture = Literal["stylegan2", "dcgan", "iwgan"]
 Augmentation = Literal["blit", "geometry", "colour"]
 
 # Resolution to (channel_base, channel_max): sized for a CPU up to 64 px, as published from 256 px.
@@ -41,10 +43,21 @@ class NetworkSettings(Settings):
 
 
 class MaskingSettings(Settings):
-    """Each sample has k fields chosen (null: all), each of which becomes a wildcard with probability p."""
+    """Each sample has k fields chosen (null: all), each of which becomes a wildcard with probability p.
+
+    If `varied`, each sample has a probability of its own, with mean p, so that many wildcards at once are common.
+    """
 
     k: int | None = Field(default=None, ge=1)
     p: float = Field(default=0.25, ge=0, lt=1)
+    varied: bool = False
+
+
+class FeatureCriticSettings(Settings):
+    """A second discriminator, on a frozen ResNet-18, which counts `weight` times the first."""
+
+    weight: float = Field(default=0, ge=0)
+    weights: str | None = None
 
 
 class AdaSettings(Settings):
@@ -60,22 +73,64 @@ class AdaSettings(Settings):
     speed_kimg: float = Field(default=500, gt=0)
 
 
+class LogoSettings(Settings):
+    """The logo paper's recipes. Sizes that are null are the published ones. The rate of iWGAN reaches zero at
+    `decay_kimg`, and DCGAN's blur at `blur_fade_kimg`."""
+
+    width: int | None = Field(default=None, ge=4, le=512)
+    z_dim: int | None = Field(default=None, ge=1, le=4096)
+    critic_steps: int = Field(default=5, ge=1, le=100)
+    decay_kimg: float | None = Field(default=32_000, gt=0)
+    generator_steps: int = Field(default=3, ge=1, le=100)
+    blur_sigma: float = Field(default=0.5, ge=0)
+    blur_fade_kimg: float | None = Field(default=None, gt=0)
+
+
+def _is_stylegan(earlier: dict[str, Any]) -> bool:
+    return earlier.get("recipe", "stylegan2-ada") == "stylegan2-ada"
+
+
 class TrainSettings(Settings):
     """The `train` section of params.yaml, with one model's overrides applied."""
 
+    recipe: RecipeName = "stylegan2-ada"
     conditions: tuple[str, ...] | None = None
     start_from: str | None = None
     kimg: float = Field(default=100, ge=0)
     seed: int = Field(default=0, ge=0, lt=2**32)
-    batch: int = Field(default=32, ge=1)
-    learning_rate: float = Field(default=0.0025, gt=0)
+    batch: int = Field(default_factory=lambda earlier: 32 if _is_stylegan(earlier) else 64, ge=1)
+    micro_batch: int | None = Field(default=None, ge=1)
+    devices: int = Field(default=1, ge=1, le=64)
+    learning_rate: Annotated[float, Field(gt=0)] | Literal["auto"] | None = None
     r1_gamma: float | None = Field(default=None, ge=0)
     path_length_weight: float = Field(default=2.0, ge=0)
+    mismatch_weight: float = Field(default=0, ge=0)
     style_mixing: float = Field(default=0.9, ge=0, le=1)
     ema_kimg: float | None = Field(default=None, ge=0)
     mirror: bool = False
     texts: Literal["one", "subset"] = "subset"
     precision: Precision = "auto"
     network: NetworkSettings = NetworkSettings()
-    masking: MaskingSettings = MaskingSettings()
+    masking: MaskingSettings = Field(
+        default_factory=lambda earlier: MaskingSettings() if _is_stylegan(earlier) else MaskingSettings(p=0)
+    )
     ada: AdaSettings = AdaSettings()
+    feature_critic: FeatureCriticSettings = FeatureCriticSettings()
+    logo: LogoSettings = LogoSettings()
+
+    @property
+    def architecture(self) -> Architecture:
+        return cast(Architecture, self.recipe.partition("-")[0])
+
+    def rate(self, resolution: int) -> float:
+        """The learning rate. Null is the published one, and `auto` is higher for StyleGAN2's small networks."""
+        if isinstance(self.learning_rate, float):
+            return self.learning_rate
+        if self.architecture != "stylegan2":
+            return 4e-4 if self.architecture == "dcgan" else 2e-4 if resolution == 32 else 1e-4
+        return {32: 0.01, 64: 0.01, 128: 0.005}.get(resolution, 0.0025) if self.learning_rate else 0.0025
+
+    def logo_sizes(self, resolution: int) -> tuple[int, int]:
+        """z's dimensions and the networks' width."""
+        z_dim, width = (512, 128) if self.architecture == "dcgan" else (128, 128 if resolution == 32 else 64)
+        return self.logo.z_dim or z_dim, self.logo.width or width

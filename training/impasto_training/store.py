@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 import numpy as np
 import safetensors.numpy
@@ -25,10 +25,10 @@ from impasto_dataset.files import content_digest, digest
 from impasto_dataset.folders import FolderFormat
 from impasto_dataset.schema import Floats, Schema, Text
 from impasto_dataset.settings import Resolution, Settings, validate
-from impasto_training.models.discriminator import Discriminator
-from impasto_training.models.stylegan import StyleGan
+from impasto_training.hardware import choose_dtype
+from impasto_training.models import Network, make_discriminator, make_generator
 from impasto_training.sampling import CENTRE_SAMPLES, centre_of_mass
-from impasto_training.settings import TrainSettings
+from impasto_training.settings import Architecture, Precision, TrainSettings
 
 GENERATOR, DISCRIMINATOR, SAMPLING = "generator.safetensors", "discriminator.safetensors", "sampling.safetensors"
 MODEL = FolderFormat("model", 1, "model.json", (GENERATOR, DISCRIMINATOR, SAMPLING))
@@ -39,7 +39,7 @@ class ModelCard(Settings):
     """model.json. `tags` lists each tag field's most frequent tags. An imported model's history is None."""
 
     fingerprint: str
-    architecture: Literal["stylegan2"] = "stylegan2"
+    architecture: Architecture
     resolution: Resolution
     synthetic: bool
     dataset_fingerprint: str | None
@@ -56,7 +56,7 @@ class StoredModel:
 
     folder: Path
     card: ModelCard
-    generator: StyleGan
+    generator: Network
     arrays: dict[str, Floats]
 
     @cached_property
@@ -85,18 +85,18 @@ class StoredModel:
         """What stands for fields left out: nothing if the model knows wildcards, else the seed's typical values."""
         return {} if self.card.settings.masking.p > 0 else self.typical(np.random.default_rng(seed), 1)
 
-    def discriminator(self) -> Discriminator | None:
+    def discriminator(self) -> nn.Module | None:
         """Only fine-tuning needs it, so a model may come without."""
         if not (self.folder / DISCRIMINATOR).exists():
             return None
         with _loading(self.folder):
-            network = Discriminator(self.card.settings.network, self.card.condition_schema, self.card.resolution)
+            network = make_discriminator(self.card.settings, self.card.condition_schema, self.card.resolution)
             _fill(network, self.folder / DISCRIMINATOR)
         return network
 
 
 def save_model(
-    folder: Path, generator: StyleGan, discriminator: nn.Module, settings: TrainSettings, dataset: Dataset, seen: int
+    folder: Path, generator: Network, discriminator: nn.Module, settings: TrainSettings, dataset: Dataset, seen: int
 ) -> None:
     """Store a trained model with what sampling needs to know of its dataset."""
     table, rng = ConditionTable(dataset, generator.schema), np.random.default_rng(0)
@@ -117,7 +117,7 @@ def save_model(
 
 def write_model(
     folder: Path,
-    generator: StyleGan,
+    generator: Network,
     discriminator: nn.Module | None,
     arrays: dict[str, Floats],
     settings: TrainSettings,
@@ -132,7 +132,8 @@ def write_model(
         complete = ModelCard(
             fingerprint=digest(content_digest(partial), generator.schema.model_dump()),
             resolution=cast(Resolution, generator.resolution),
-            settings=settings.model_copy(update={"network": generator.settings}),
+            settings=settings.model_copy(update={"network": settings.network.sized(generator.resolution)}),
+            architecture=settings.architecture,
             schema=generator.schema,
             **card,
         )
@@ -153,14 +154,19 @@ def locate_model(name: Path) -> Path:
         raise ImpastoError(f"{name} is no folder, and could not be had from Hugging Face: {cause}") from None
 
 
-def load_model(name: Path, device: torch.device) -> StoredModel:
+def load_model(name: Path, device: torch.device, precision: Precision = "auto") -> StoredModel:
+    """On a CPU, `auto` is float32, in which a picture does not depend on the processor or the batch."""
+    dtype = torch.float32 if (precision, device.type) == ("auto", "cpu") else choose_dtype(precision, device)
     folder = locate_model(name)
     card = validate(ModelCard, MODEL.read_header(folder), str(folder / MODEL.header))
     with _loading(folder):
-        generator = StyleGan(card.settings.network, card.condition_schema, card.resolution)
+        generator = make_generator(card.settings, card.condition_schema, card.resolution)
         _fill(generator, folder / GENERATOR)
         arrays = safetensors.numpy.load((folder / SAMPLING).read_bytes())
-    return StoredModel(folder, card, generator.to(device).requires_grad_(False), arrays)
+    if dtype == torch.float16 and not card.settings.network.clamp:
+        raise ImpastoError(f"{name} was trained without `network.clamp` and could overflow float16. Use bfloat16.")
+    generator.to(device).freeze(dtype)
+    return StoredModel(folder, card, generator, arrays)
 
 
 @contextmanager

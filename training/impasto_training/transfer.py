@@ -14,7 +14,7 @@ def transfer(old: nn.Module, old_schema: Schema, new: nn.Module, new_schema: Sch
     for name, tensor in old.state_dict().items():
         if name in ours and tensor.shape == ours[name].shape and name != "mapping.embed.weight":
             ours[name].copy_(tensor)
-    before, after = old.mapping, new.mapping
+    before, after = getattr(old, "mapping", None), getattr(new, "mapping", None)
     if not isinstance(before, Mapping) or not isinstance(after, Mapping):
         return
     if before.embed and after.embed:

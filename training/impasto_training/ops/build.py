@@ -1,4 +1,4 @@
-"""Compiling the kernels through ninja, once per source, compiler and processor.
+"""Compiling the kernels through ninja, once per source, number format, compiler and processor.
 
 The kernels use no PyTorch headers, so a build takes seconds and outlives PyTorch upgrades.
 """
@@ -29,21 +29,33 @@ class KernelError(RuntimeError):
     """The kernels could not be built, or disagree with their twins."""
 
 
-def build_for_cpu(source: Path = SOURCES / "cpu.cpp") -> Path:
-    compiler = shlex.split(os.environ.get("CXX") or "c++")
-    if not shutil.which(compiler[0]):
-        raise KernelError(f"there is no C++ compiler '{compiler[0]}'; install g++, or set CXX")
+def build_for_cpu(dtype: torch.dtype, source: Path = SOURCES / "cpu.cpp") -> Path:
     flags = ["-fPIC", "-fopenmp", "-fno-trapping-math", "-ffp-contract=fast"]
-    return _build(source, compiler, flags + VECTOR_FLAGS.get(torch.backends.cpu.get_cpu_capability(), []))
+    flags += VECTOR_FLAGS.get(capability := torch.backends.cpu.get_cpu_capability(), [])
+    flags += ["-mavx512bf16"] * (capability == "AVX512" and torch.cpu._is_avx512_bf16_supported())
+    return _build(source, dtype, find_cxx(), flags)
 
 
-def build_for_cuda(architectures: Sequence[int]) -> Path:
+def build_for_cuda(dtype: torch.dtype, architectures: Sequence[int], source: Path = SOURCES / "cuda.cu") -> Path:
     """`architectures` are numbers such as 80 and 90. This needs no GPU."""
     nvcc = find_nvcc()
     targets = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in architectures]
     # PyPI's toolkit keeps its libraries in lib/, where nvcc does not look.
     flags = ["-Xcompiler=-fPIC", f"-L{nvcc.parent.parent / 'lib'}", *targets]
-    return _build(SOURCES / "cuda.cu", [str(nvcc)], flags)
+    return _build(source, dtype, [str(nvcc)], flags)
+
+
+def find_cxx() -> list[str]:
+    name, *options = shlex.split(os.environ.get("CXX") or "c++")
+    if not (found := shutil.which(name)):
+        raise KernelError(f"there is no C++ compiler '{name}'; install g++, or set CXX")
+    return [found, *options]
+
+
+def cache_folder() -> Path:
+    return Path(
+        os.environ.get("IMPASTO_KERNEL_CACHE") or platformdirs.user_cache_path("impasto") / "kernels"
+    ).absolute()
 
 
 def find_nvcc() -> Path:
@@ -56,12 +68,11 @@ def find_nvcc() -> Path:
     return Path(found)
 
 
-def _build(source: Path, compiler: list[str], flags: list[str]) -> Path:
-    command = [*compiler, "-O3", "-std=c++17", "-shared", *flags]
+def _build(source: Path, dtype: torch.dtype, compiler: list[str], flags: list[str]) -> Path:
+    command = [*compiler, "-O3", "-std=c++17", "-shared", f"-DSCALAR={str(dtype).removeprefix('torch.')}", *flags]
     version = _run([*compiler, "--version"])
     key = digest(command, version, platform.machine(), content_digest(SOURCES), content_digest(source))
-    cache = Path(os.environ.get("IMPASTO_KERNEL_CACHE") or platformdirs.user_cache_path("impasto") / "kernels")
-    library = cache.absolute() / f"{source.stem}-{key}.so"
+    library = cache_folder() / f"{source.stem}-{key}.so"
     if not library.exists():
         # Each process builds in a folder of its own, so a killed build leaves no lock behind.
         with staged(library) as partial:

@@ -5,14 +5,19 @@ which is many times slower. Convolution is bilinear, so three operations are clo
 differentiation: the convolution, its transpose, and the weight's gradient.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from impasto_training.ops import native
+
+Gradients = tuple[Tensor | None, Tensor | None]
 _weights_are_constant = False
 
 
@@ -29,20 +34,48 @@ def constant_weights() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Geometry:
+    """`is_winograd` takes the CPU kernel in place of PyTorch's."""
+
     stride: int
     padding: int
     transposed: bool
+    is_winograd: bool
 
-    def arguments(self) -> tuple[Any, ...]:
+    def forward(self, x: Tensor, weight: Tensor) -> Any:
+        if self.is_winograd:
+            return native.convolve(x, weight.permute(2, 3, 1, 0), None, True)[0]
+        return torch.convolution(x, weight, None, *self._arguments())
+
+    def backward(self, dy: Tensor, x: Tensor, weight: Tensor, wanted: tuple[bool, bool]) -> Gradients:
+        if self.is_winograd:
+            taps = weight.permute(2, 3, 0, 1)
+            dx, dtaps = native.convolve(dy, taps.flip(0, 1) if wanted[0] else taps, x if wanted[1] else None, wanted[0])
+            return dx, None if dtaps is None else dtaps.permute(2, 3, 0, 1).flip(2, 3)
+        dx, dweight, _ = torch.ops.aten.convolution_backward(dy, x, weight, None, *self._arguments(), [*wanted, False])
+        return dx if wanted[0] else None, dweight if wanted[1] else None
+
+    def _arguments(self) -> tuple[Any, ...]:
         return [self.stride] * 2, [self.padding] * 2, [1, 1], self.transposed, [0, 0], 1
 
 
-def conv2d(x: Tensor, weight: Tensor, stride: int = 1, padding: int = 0, transposed: bool = False) -> Tensor:
-    """As torch's conv2d or conv_transpose2d, without a bias."""
-    geometry = Geometry(stride, padding, transposed)
-    if not torch.is_grad_enabled():
-        return torch.convolution(x, weight, None, *geometry.arguments())
-    return _Convolve.apply(x, weight, geometry)
+@cache
+def _least_tiles(dtype: torch.dtype) -> float:
+    """From how many 4 x 4 tiles on Winograd's method repays transforming the weight. It cannot beat Intel's AMX."""
+    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        return math.inf
+    if dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported():
+        return math.inf if torch.cpu._is_amx_tile_supported() else 192
+    return 48
+
+
+def suits_winograd(x: Tensor, weight: Tensor) -> bool:
+    (n, inputs, height, width), (outputs, _, *taps) = x.shape, weight.shape
+    fits = taps == [3, 3] and not (inputs % 16 or outputs % 16 or height % 4 or width % 4)
+    return fits and n * height * width >= 16 * _least_tiles(x.dtype)
+
+
+def convolve(x: Tensor, weight: Tensor, geometry: Geometry) -> Tensor:
+    return _Convolve.apply(x, weight, geometry) if torch.is_grad_enabled() else geometry.forward(x, weight)
 
 
 class _Convolve(torch.autograd.Function):
@@ -50,7 +83,7 @@ class _Convolve(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, geometry: Geometry) -> Tensor:
         ctx.save_for_backward(x, weight)
         ctx.geometry = geometry
-        return torch.convolution(x, weight, None, *geometry.arguments())
+        return geometry.forward(x, weight)
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:
@@ -64,13 +97,11 @@ class _Gradients(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, dy: Tensor, x: Tensor, weight: Tensor, geometry: Geometry, wanted: tuple[bool, bool]
-    ) -> tuple[Tensor | None, Tensor | None]:
+    ) -> Gradients:
         ctx.save_for_backward(dy, x, weight)
         ctx.geometry = geometry
         ctx.set_materialize_grads(False)
-        backward = torch.ops.aten.convolution_backward.default
-        dx, dweight, _ = backward(dy, x, weight, None, *geometry.arguments(), [*wanted, False])
-        return dx if wanted[0] else None, dweight if wanted[1] else None
+        return geometry.backward(dy, x, weight, wanted)
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:

@@ -83,10 +83,7 @@ def _per_pixel(dy: Tensor, y: Tensor | None, noise: Tensor, activation: tuple[fl
 
 
 def _wanted(ctx: Any, *gradients: Tensor | None) -> Gradients:
-    return (
-        *(g if wanted else None for g, wanted in zip(gradients, ctx.needs_input_grad, strict=False)),
-        *[None] * 3,
-    )
+    return tuple(gradients[i] if wanted else None for i, wanted in enumerate(ctx.needs_input_grad))
 
 
 class Fir(torch.autograd.Function):
@@ -97,13 +94,28 @@ class Fir(torch.autograd.Function):
 
     @staticmethod
     def remember(ctx: Any, inputs: tuple[Any, ...], output: object) -> None:
-        ctx.filter, ctx.sizes = inputs[1:], inputs[0].shape[2:]
+        ctx.filter, ctx.sizes = inputs[1:4], inputs[0].shape[2:]
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Gradients:
-        taps, *axes = ctx.filter
-        adjoint = map(_adjoint, axes, ctx.sizes, grads[0].shape[2:])
-        return fir(grads[0], taps[::-1], *adjoint), None, None, None
+        return _wanted(ctx, _fir_adjoint(ctx, grads[0], None), None, None, None, grads[0])
+
+
+class Fork(torch.autograd.Function):
+    """x and `fir` of it. Their two gradients are added within the adjoint filter's pass."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, Tensor]:
+        return inputs[0].view_as(inputs[0]), Fir.forward(ctx, *inputs)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Gradients:
+        return _fir_adjoint(ctx, grads[1], grads[0]), None, None, None
+
+
+def _fir_adjoint(ctx: Any, dy: Tensor, addend: Tensor | None) -> Tensor:
+    taps, *axes = ctx.filter
+    return fir(dy, taps[::-1], *map(_adjoint, axes, ctx.sizes, dy.shape[2:]), addend)
 
 
 def _adjoint(axis: Sequence[int], size_in: int, size_out: int) -> tuple[int, ...]:
@@ -113,12 +125,17 @@ def _adjoint(axis: Sequence[int], size_in: int, size_out: int) -> tuple[int, ...
 
 
 def _like(x: Tensor, *_: object) -> Tensor:
-    return torch.empty_like(x, memory_format=native.NHWC)
+    return torch.empty_like(x, memory_format=torch.channels_last)
 
 
 def _gradients_like(dy: Tensor, *_: object) -> tuple[Tensor, ...]:
     n, c = dy.shape[:2]
     return _like(dy), *(dy.new_empty(shape, dtype=torch.float32) for shape in ((n, c), (c,), ()))
+
+
+def is_traced(x: Tensor) -> bool:
+    """Tracers need the registered operators. Plain tensors skip their dispatch, which takes 30 microseconds."""
+    return torch.compiler.is_compiling() or type(x) is not Tensor or is_in_torch_dispatch_mode()
 
 
 def _register(run: Callable[..., Any], shape: Callable[..., Any], function: Any) -> Callable[..., Any]:
@@ -128,8 +145,7 @@ def _register(run: Callable[..., Any], shape: Callable[..., Any], function: Any)
     operator.register_autograd(function.backward, setup_context=function.remember)
 
     def call(x: Tensor, *others: Any) -> Any:
-        # Tracers need the operator. Plain tensors skip its dispatch, which takes 30 microseconds.
-        if torch.compiler.is_compiling() or type(x) is not Tensor or is_in_torch_dispatch_mode():
+        if is_traced(x):
             return operator(x, *others)
         return function.apply(x, *others) if torch.is_grad_enabled() else run(x, *others)
 
@@ -138,4 +154,4 @@ def _register(run: Callable[..., Any], shape: Callable[..., Any], function: Any)
 
 bias_act = _register(native.bias_act, _like, BiasAct)
 bias_act_backward = _register(native.bias_act_backward, _gradients_like, BiasActBackward)
-fir = _register(native.fir, lambda x, _, *axes: native.fir_output(x, *axes), Fir)
+fir = _register(native.fir, lambda x, _, *axes: native.fir_output(x, *axes[:2]), Fir)

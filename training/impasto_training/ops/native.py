@@ -1,85 +1,105 @@
-"""Calling the compiled kernels. Each `struct` format here mirrors a struct in csrc/kernels.h."""
+"""The compiled kernels as functions of tensors, without gradients. Each `struct` format mirrors one in csrc/."""
 
-import ctypes
 import math
 import struct
 from collections.abc import Sequence
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from impasto_training.ops.build import KernelError, build_for_cpu, build_for_cuda
+from impasto_training.ops import launch
+from impasto_training.ops.forms import BINOMIAL, BLUR_FIRST, BLUR_LAST, FROM_RGB, STYLED, TO_RGB, Form, Operands
+from impasto_training.ops.launch import GRID, NHWC, dense, operand, pointers
 
-DTYPES = (torch.float32, torch.bfloat16)
 MAX_TAPS = 64
-# How many pixels one call of a kernel body walks along. A GPU needs many short walks to fill it.
-STRIPS = {"cpu": 256, "cuda": 16}
-TARGET = struct.Struct("3iP")
-BIAS_ACT = struct.Struct("4q3fq6P")
-BIAS_ACT_BACKWARD = struct.Struct("4q3f3q7P")
-FIR = struct.Struct(f"4q10i{MAX_TAPS}f2P")
-BLUR = struct.Struct("4q6i8f2P")
-NHWC = torch.channels_last
+LAYER = struct.Struct(f"{GRID}10i4f2q13P")
+FIR = struct.Struct(f"{GRID}18i{MAX_TAPS}f3P")
+WARP = struct.Struct(f"{GRID}2i16f4P")
+WINOGRAD = struct.Struct("q4i5P")
+FLOAT = torch.float32
+Shape = tuple[int, int, int, int]
 
 
-def open_library(path: Path) -> ctypes.CDLL:
-    library = ctypes.CDLL(str(path))
-    for entry in (library.bias_act, library.bias_act_backward, library.blur, library.fir):
-        entry.argtypes, entry.restype = (ctypes.c_char_p, ctypes.c_char_p), ctypes.c_char_p
-    return library
+def _image(shape: Sequence[int], device: torch.device, dtype: torch.dtype) -> Tensor:
+    return torch.empty(shape, dtype=dtype, device=device, memory_format=NHWC)
 
 
-@cache
-def library_for(device: torch.device) -> ctypes.CDLL:
-    if device.type == "cpu":
-        return open_library(build_for_cpu())
-    major, minor = torch.cuda.get_device_capability(device)
-    return open_library(build_for_cuda([10 * major + minor]))
+def _shapes(x: Tensor, matrix: Tensor | None, form: Form) -> tuple[Shape, Shape]:
+    """Of the activation and of the output."""
+    n, c, h, w = x.shape
+    if form.features & (FROM_RGB | TO_RGB) and matrix is None:
+        raise ValueError("Colours need a matrix.")
+    if form.features & FROM_RGB and matrix is not None:
+        c = matrix.shape[2]
+    growth = 2 * form.pad - 3 if form.features & (BLUR_FIRST | BLUR_LAST) else 0
+    output = (n, c, h + growth, w + growth)
+    return (n, c, h, w) if form.features & BLUR_LAST else output, output
 
 
-def _launch(name: str, arguments: bytes, like: Tensor) -> None:
-    entry, bfloat16 = getattr(library_for(like.device), name), DTYPES.index(like.dtype)
-    if like.is_cuda:
-        with torch.cuda.device(like.device):
-            stream = torch.cuda.current_stream().cuda_stream
-            error = entry(arguments, TARGET.pack(bfloat16, 0, like.device.index, stream))
-    else:
-        error = entry(arguments, TARGET.pack(bfloat16, torch.get_num_threads(), 0, 0))
-    if error:
-        raise KernelError(f"{name}: {error.decode()}")
+def _checked(o: Operands, form: Form, shape: Shape, dtype: torch.dtype) -> tuple[list[int], list[Tensor | None]]:
+    """The batch strides of noise and matrix, and all operands but x."""
+    (n, c, h, w), device = shape, o.x.device
+    if form.features & FROM_RGB and (o.x.shape[1], o.x.dtype) != (3, FLOAT):
+        raise ValueError("A picture has three channels of float32.")
+    shared = [(o.noise, h * w), (o.matrix, 3 * c)]
+    return [0 if tensor is None or tensor.shape[0] == 1 else stride for tensor, stride in shared], [
+        operand(o.bias, device, FLOAT, (c,)),
+        operand(o.scale, device, FLOAT, (n, c)),
+        operand(o.noise, device, FLOAT, (n, 1, h, w), (1, 1, h, w)),
+        operand(o.strength, device, FLOAT, ()),
+        operand(o.next_scale, device, FLOAT, (n, c)),
+        operand(o.residual, device, dtype, shape),
+        operand(o.matrix, device, FLOAT, (n, 3, c), (1, 3, c)),
+    ]
 
 
-def _dense(tensor: Tensor, layout: torch.memory_format) -> Tensor:
-    tensor = tensor.contiguous(memory_format=layout)
-    return tensor.clone(memory_format=layout) if tensor.data_ptr() % 16 else tensor
+def layer(o: Operands, form: Form) -> tuple[Tensor | None, Tensor | None]:
+    """y and rgb. With TO_RGB and no next scale, y is left out."""
+    x, dtype = dense(o.x), form.dtype or o.x.dtype
+    active, (n, c, h, w) = _shapes(x, o.matrix, form)
+    strides, others = _checked(o, form, active, dtype)
+    y = None if form.features & TO_RGB and o.next_scale is None else _image((n, c, h, w), x.device, dtype)
+    rgb = _image((n, 3, h, w), x.device, FLOAT).zero_() if form.features & TO_RGB else None
+    plane = launch.plane(x, h, w)
+    sizes = (*launch.grid(x, c, *plane[:2]), 0, *plane, *launch.plane(x, *x.shape[2:]), form.features, form.pad)
+    tensors = pointers(x, *others, y, rgb, None, None, None)
+    launch.launch("layer", LAYER.pack(*sizes, *form[1:5], *strides, *tensors), x.device, dtype)
+    return y, rgb
 
 
-def _operand(tensor: Tensor | None, like: Tensor, *shapes: Sequence[int], image: bool = False) -> Tensor | None:
-    """Kernels trust their pointers, so shapes, types and devices are settled here."""
-    if tensor is None:
-        return None
-    dtype = like.dtype if image else torch.float32
-    if tensor.shape not in shapes or tensor.dtype != dtype or tensor.device != like.device:
-        got = f"{tensor.dtype} {tuple(tensor.shape)} on {tensor.device}"
-        raise ValueError(f"Expected {dtype} {tuple(shapes[0])} on {like.device}, got {got}.")
-    return _dense(tensor, NHWC if image else torch.contiguous_format)
-
-
-def _pointers(*tensors: Tensor | None) -> list[int]:
-    return [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
-
-
-def _noise_stride(noise: Tensor | None) -> int:
-    return 0 if noise is None or noise.shape[0] == 1 else noise.shape[2] * noise.shape[3]
-
-
-@lru_cache
-def _as_stored(clamp: float, dtype: torch.dtype) -> float:
-    """The backward pass recognises clamped outputs by their stored, rounded value."""
-    return clamp if clamp == math.inf else torch.tensor(clamp, dtype=dtype).item()
+def layer_backward(
+    o: Operands,
+    form: Form,
+    dy: Tensor | None,
+    drgb: Tensor | None = None,
+    y: Tensor | None = None,
+    wants_dx: bool = True,
+    wants_sums: bool = True,
+) -> tuple[Tensor | None, Tensor | None]:
+    """dx, and the sums [N, kinds, C] that csrc/layer.h lists. A given activation `y` is not computed again."""
+    x, dtype, device, features = dense(o.x), form.dtype or o.x.dtype, o.x.device, form.features
+    active, output = _shapes(x, o.matrix, form)
+    n, c, h, w = active
+    strides, others = _checked(o, form, active, dtype)
+    dy, y = operand(dy, device, dtype, output), operand(y, device, dtype, active)
+    drgb = operand(drgb, device, FLOAT, (n, 3, h, w))
+    if (features & TO_RGB and drgb is None) or (features & BLUR_LAST and dy is None):
+        raise ValueError("The output's gradient is missing.")
+    plane, source = launch.plane(x, h, w), launch.plane(x, *(output if features & BLUR_LAST else x.shape)[2:])
+    grid = launch.grid(x, c, *plane[:2])
+    kinds = 1 + 3 * bool(features & STYLED) + 3 * bool(features & (TO_RGB | FROM_RGB))
+    sums = x.new_empty((n, -(-grid[1] // grid[2]), kinds, c), dtype=FLOAT) if wants_sums else None
+    dx = None if features & FROM_RGB else _image(active, device, dtype)
+    rgb = torch.zeros_like(x, memory_format=NHWC) if features & FROM_RGB and wants_dx else None
+    sizes = (*grid, *pointers(sums), *plane, *source, features, 3 - form.pad if features & BLUR_LAST else form.pad)
+    tensors = pointers(x, *others, y, rgb, dy, drgb, dx)
+    launch.launch("layer_backward", LAYER.pack(*sizes, *form[1:5], *strides, *tensors), device, dtype)
+    if dx is not None and features & BLUR_FIRST:
+        dx = layer(Operands(dx), Form(BLUR_FIRST, pad=3 - form.pad))[0]
+    if sums is not None:
+        sums = sums[:, 0] if sums.shape[1] == 1 else sums.sum(1)
+    return rgb if dx is None else dx, sums
 
 
 def bias_act(
@@ -92,16 +112,16 @@ def bias_act(
     gain: float,
     clamp: float,
 ) -> Tensor:
-    n, c, h, w = x.shape
-    if noise is not None and strength is None:
-        raise ValueError("Noise needs a strength.")
-    x = _dense(x, NHWC)
-    scale, bias, strength = _operand(scale, x, (n, c)), _operand(bias, x, (c,)), _operand(strength, x, ())
-    noise = _operand(noise, x, (n, 1, h, w), (1, 1, h, w))
-    y = torch.empty_like(x, memory_format=NHWC)
-    pointers = _pointers(x, scale, noise, strength, bias, y)
-    _launch("bias_act", BIAS_ACT.pack(n, h, w, c, slope, gain, clamp, _noise_stride(noise), *pointers), x)
+    features = 0 if scale is None and noise is None else STYLED
+    y, _ = layer(Operands(x, bias, scale, noise, strength), Form(features, slope, gain, clamp))
+    assert y is not None
     return y
+
+
+@lru_cache
+def _as_stored(clamp: float, dtype: torch.dtype) -> float:
+    """The backward pass recognises clamped outputs by their stored, rounded value."""
+    return clamp if clamp == math.inf else torch.tensor(clamp, dtype=dtype).item()
 
 
 def bias_act_backward(
@@ -114,18 +134,14 @@ def bias_act_backward(
     gain: float,
     clamp: float,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The gradients of x, scale, bias and strength."""
-    n, c, h, w = dy.shape
-    dy = _dense(dy, NHWC)
-    y, x = _operand(y, dy, dy.shape, image=True), _operand(x, dy, dy.shape, image=True)
-    scale, noise = _operand(scale, dy, (n, c)), _operand(noise, dy, (n, 1, h, w), (1, 1, h, w))
-    strip = STRIPS[dy.device.type]
-    strips = -(-h * w // strip)
-    dx, sums = torch.empty_like(dy, memory_format=NHWC), dy.new_empty((n, strips, 3, c), dtype=torch.float32)
-    sizes = (n, strips, 1, c, slope, gain, _as_stored(clamp, dy.dtype), _noise_stride(noise), h * w, strip)
-    _launch("bias_act_backward", BIAS_ACT_BACKWARD.pack(*sizes, *_pointers(dy, y, x, scale, noise, dx, sums)), dy)
-    by_x, plain, by_noise = sums.unbind(2)
-    return dx, by_x.sum(1), plain.sum((0, 1)), by_noise.sum()
+    """The gradients of x, scale, bias and strength. Without x or noise, their partner's means nothing."""
+    is_styled = x is not None or scale is not None or noise is not None
+    form, dy = Form(STYLED * is_styled, slope, gain, _as_stored(clamp, dy.dtype)), dense(dy)
+    dx, sums = layer_backward(Operands(dy if x is None else x, scale=scale, noise=noise), form, dy, y=y)
+    assert dx is not None and sums is not None
+    if not is_styled:
+        return dx, sums.new_zeros(dy.shape[:2]), sums.sum((0, 1)), sums.new_zeros(())
+    return dx, sums[:, 1].clone(memory_format=torch.contiguous_format), sums[:, 0].sum(0), sums[:, 2].sum()
 
 
 def fir_output(x: Tensor, vertical: Sequence[int], horizontal: Sequence[int]) -> Tensor:
@@ -134,27 +150,66 @@ def fir_output(x: Tensor, vertical: Sequence[int], horizontal: Sequence[int]) ->
         (size * up + before + after - taps) // down + 1
         for size, (taps, up, down, before, after) in zip(x.shape[2:], (vertical, horizontal), strict=True)
     )
-    return torch.empty((*x.shape[:2], height, width), dtype=x.dtype, device=x.device, memory_format=NHWC)
+    return _image((*x.shape[:2], height, width), x.device, x.dtype)
 
 
-def fir(x: Tensor, taps: Sequence[float], vertical: Sequence[int], horizontal: Sequence[int]) -> Tensor:
+def fir(
+    x: Tensor, taps: Sequence[float], vertical: Sequence[int], horizontal: Sequence[int], addend: Tensor | None = None
+) -> Tensor:
     if not len(taps) == vertical[0] * horizontal[0] <= MAX_TAPS or min(*vertical[:3], *horizontal[:3]) < 1:
         raise ValueError(f"A filter has up to {MAX_TAPS} taps, as many as its axes say, and positive rates.")
-    x, y = _dense(x, NHWC), fir_output(x, vertical, horizontal)
-    n, c, h, w = y.shape
-    if (*vertical[:3], *horizontal[:3]) == (4, 1, 1) * 2 and (factors := _separate(tuple(taps))):
-        strip = STRIPS[x.device.type]
-        sizes = (n, h, -(-w // strip), c, *x.shape[2:], w, strip, vertical[3], horizontal[3])
-        _launch("blur", BLUR.pack(*sizes, *factors, *_pointers(x, y)), x)
-    else:
-        axes = (x.shape[2], *vertical[:4], x.shape[3], *horizontal[:4])
-        _launch("fir", FIR.pack(n, h, w, c, *axes, *taps, *[0] * (MAX_TAPS - len(taps)), *_pointers(x, y)), x)
+    pad = vertical[3]
+    if addend is None and (*vertical, *horizontal) == (4, 1, 1, pad, pad) * 2 and tuple(taps) == BINOMIAL:
+        blurred, _ = layer(Operands(x), Form(BLUR_FIRST, pad=pad))
+        assert blurred is not None
+        return blurred
+    x, y = dense(x), fir_output(x, vertical, horizontal)
+    addend, plane = operand(addend, x.device, x.dtype, y.shape), launch.plane(x, *y.shape[2:])
+    rows, columns = (*vertical[:4], horizontal[0]), (*horizontal[:4], 1)
+    axes = (*rows, *columns) if launch.is_threaded(x) else (*columns, *rows)
+    sizes = (*launch.grid(x, x.shape[1], *plane[:2]), 0, *plane, *launch.plane(x, *x.shape[2:]), *axes)
+    arguments = FIR.pack(*sizes, *taps, *[0] * (MAX_TAPS - len(taps)), *pointers(x, addend, y))
+    launch.launch("fir", arguments, x.device, x.dtype)
     return y
 
 
 @lru_cache
-def _separate(taps: tuple[float, ...]) -> list[float] | None:
-    """The vertical and then the horizontal factor of 4 x 4 taps, if they are an outer product."""
-    grid = np.reshape(taps, (4, 4))
-    vertical, horizontal = grid.sum(axis=1), grid.sum(axis=0) / (grid.sum() or 1)
-    return [*vertical, *horizontal] if np.allclose(np.outer(vertical, horizontal), grid, 1e-6, 0) else None
+def _table(taps: tuple[float, ...], device: torch.device) -> Tensor:
+    return torch.tensor(taps, dtype=FLOAT, device=device)
+
+
+def warp(x: Tensor, inverse: Tensor, taps: Sequence[float], size: int, samples: int, adjoint: bool) -> Tensor:
+    """From [N, 4, size, size] to [N, 4, samples, samples], or back; see csrc/warp.h."""
+    n, (before, after) = len(inverse), (samples, size) if adjoint else (size, samples)
+    inputs = operand(inverse, x.device, FLOAT, (n, 3, 3)), operand(x, x.device, FLOAT, (n, 4, before, before))
+    y, table = _image((n, 4, after, after), x.device, FLOAT), (0.0, *taps, 0.0, 0.0, 0.0)
+    grid = (n, -(-after // 4) * 4 * after, 128, 4, 1, 0) if launch.is_threaded(x) else (n, 1, 1, 4, 1, 0)
+    arguments = WARP.pack(*grid, size, samples, *table, *pointers(_table(table, x.device), *inputs, y))
+    launch.launch("warp_adjoint" if adjoint else "warp", arguments, x.device, FLOAT)
+    return y
+
+
+def convolve(x: Tensor, taps: Tensor, partner: Tensor | None, wants_y: bool) -> tuple[Tensor | None, Tensor | None]:
+    """On a CPU, x convolved with taps [3, 3, inputs, outputs], and the taps' gradient of sum(y * partner)."""
+    (n, inputs, h, w), outputs = x.shape, taps.shape[3]
+    if (
+        not x.is_cpu
+        or taps.shape[:3] != (3, 3, inputs)
+        or taps.dtype != x.dtype
+        or inputs % 16
+        or outputs % 16
+        or h % 4
+        or w % 4
+    ):
+        raise ValueError("This convolution needs sides that are multiples of 4, and channels that are multiples of 16.")
+    x, taps, partner = (
+        dense(x),
+        taps.contiguous() if wants_y else taps,
+        operand(partner, x.device, x.dtype, (n, outputs, h, w)),
+    )
+    y = _image((n, outputs, h, w), x.device, x.dtype) if wants_y else None
+    dtaps = None if partner is None else taps.new_empty(taps.shape)
+    launch.launch(
+        "convolve", WINOGRAD.pack(n, h, w, inputs, outputs, *pointers(x, taps, partner, y, dtaps)), x.device, x.dtype
+    )
+    return y, dtaps

@@ -32,7 +32,9 @@ def bias_act(
     return x if clamp == math.inf else x.clamp(-clamp, clamp)
 
 
-def fir(x: Tensor, taps: Sequence[float], vertical: Sequence[int], horizontal: Sequence[int]) -> Tensor:
+def fir(
+    x: Tensor, taps: Sequence[float], vertical: Sequence[int], horizontal: Sequence[int], addend: Tensor | None = None
+) -> Tensor:
     """Insert zeros, pad, correlate with `taps` and subsample; an axis is (taps, up, down, before, after)."""
     (rows, up_y, down_y, top, bottom), (columns, up_x, down_x, left, right) = vertical, horizontal
     n, c, h, w = x.shape
@@ -41,5 +43,7 @@ def fir(x: Tensor, taps: Sequence[float], vertical: Sequence[int], horizontal: S
         x = spread.reshape(n, h * up_y, w * up_x, c).permute(0, 3, 1, 2)
     weight = torch.tensor(taps, dtype=x.dtype, device=x.device).view(rows, columns).repeat(c, 1, 1, 1)
     if left == right >= 0 and top == bottom >= 0:
-        return F.conv2d(x, weight, stride=(down_y, down_x), padding=(top, left), groups=c)
-    return F.conv2d(F.pad(x, (left, right, top, bottom)), weight, stride=(down_y, down_x), groups=c)
+        y = F.conv2d(x, weight, stride=(down_y, down_x), padding=(top, left), groups=c)
+    else:
+        y = F.conv2d(F.pad(x, (left, right, top, bottom)), weight, stride=(down_y, down_x), groups=c)
+    return y if addend is None else y + addend

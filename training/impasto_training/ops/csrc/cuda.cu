@@ -5,24 +5,44 @@
 
 constexpr int BLOCK = 256;
 
-template <class T, int V, class Kernel>
-__global__ void __launch_bounds__(BLOCK) run_grid(const __grid_constant__ Kernel kernel) {
-  run_thread<T, V>(kernel, Index(blockIdx.x) * BLOCK + threadIdx.x);
+template <int V, class Kernel>
+__global__ void __launch_bounds__(BLOCK, 2) run_block(const __grid_constant__ Kernel kernel, const Blocks<V> blocks) {
+  const Grid& grid = kernel.grid;
+  const auto [n, team, channel] = blocks.place(blockIdx.x);
+  const int walk = team * grid.team + threadIdx.y;
+  Lanes<V> sums[Kernel::SUMS + 1];
+  if (walk < grid.walks) kernel.template run<SCALAR, V>(n, walk, channel + threadIdx.x * V, sums);
+  if constexpr (Kernel::SUMS > 0) {
+    if (!grid.sums) return;
+    __shared__ __align__(16) float shared[BLOCK * V];
+    const int thread = threadIdx.y * blockDim.x + threadIdx.x, width = blockDim.x * V;
+    UNROLL for (int k = 0; k < Kernel::SUMS; ++k) {
+      store(shared + thread * V, sums[k]);
+      __syncthreads();
+      if (thread < width) {
+        float total = 0.f;
+#pragma unroll 8
+        for (int row = 0; row < blockDim.y; ++row) total += shared[row * width + thread];
+        grid.sums[((n * blocks.teams + team) * Kernel::SUMS + k) * grid.channels + channel + thread] = total;
+      }
+      __syncthreads();
+    }
+  }
 }
 
-struct Cuda {
-  template <class T, int V, class Kernel>
-  static const char* launch(const Kernel& kernel, const Target& target) {
-    const Index blocks = (thread_count<V>(kernel.grid) + BLOCK - 1) / BLOCK;
-    if (blocks == 0) return nullptr;
-    if (blocks > INT32_MAX) return "the tensor is too large for one launch";
-    cudaError_t status = cudaSetDevice(target.device);
-    if (status == cudaSuccess) {
-      run_grid<T, V><<<unsigned(blocks), BLOCK, 0, static_cast<cudaStream_t>(target.stream)>>>(kernel);
-      status = cudaGetLastError();
-    }
-    return status == cudaSuccess ? nullptr : cudaGetErrorString(status);
+template <int V, class Kernel>
+const char* launch(const Kernel& kernel, const Target& target) {
+  if (kernel.grid.n == 0 || kernel.grid.walks == 0 || kernel.grid.channels == 0) return nullptr;
+  const Blocks<V> blocks(kernel.grid);
+  const Index count = kernel.grid.n * blocks.teams * blocks.groups;
+  if (count > INT32_MAX) return "the tensor is too large for one launch";
+  cudaError_t status = cudaSetDevice(target.device);
+  if (status == cudaSuccess) {
+    const dim3 threads(blocks.packs, kernel.grid.team);
+    run_block<V><<<unsigned(count), threads, 0, static_cast<cudaStream_t>(target.stream)>>>(kernel, blocks);
+    status = cudaGetLastError();
   }
-};
+  return status == cudaSuccess ? nullptr : cudaGetErrorString(status);
+}
 
-ENTRY_POINTS(Cuda, THREAD_LANES)
+#include "entries.h"
