@@ -26,13 +26,18 @@ class Neighbours:
     distances: NDArray[np.float32]
 
 
+def most_similar(features: Floats, real: Floats) -> torch.Tensor:
+    """Items by the cosine of their features, [samples, SHORTLIST]."""
+    similarity = F.normalize(torch.from_numpy(features)) @ torch.from_numpy(real).T / torch.from_numpy(real).norm(dim=1)
+    return similarity.topk(min(SHORTLIST, len(real))).indices
+
+
 @torch.no_grad()
 def nearest(
     pixels: Pixels, features: Floats, dataset: Dataset, real: Floats, lpips: Lpips, device: torch.device
 ) -> Neighbours:
     """Only the items with the most similar features are compared. A mirrored copy counts as a copy."""
-    similarity = F.normalize(torch.from_numpy(features)) @ torch.from_numpy(real).T / torch.from_numpy(real).norm(dim=1)
-    shortlists = similarity.topk(min(SHORTLIST, len(real))).indices
+    shortlists = most_similar(features, real)
     distances = []
     for picture, items in zip(pixels, shortlists, strict=True):
         image, candidates = from_pixels(picture[None], device), lpips(from_pixels(dataset.images(items), device))

@@ -18,25 +18,38 @@ from impasto_dataset.shards import Shards
 from impasto_evaluation.metrics import Score, e_art
 from impasto_evaluation.results import FORMAT, markdown
 from impasto_evaluation.review import read_e_qual
-from impasto_evaluation.sample_sheet import sample_sheet
+from impasto_evaluation.sample_sheet import cluster_sheets, sample_sheet
 from impasto_evaluation.settings import EvaluateSettings
 from impasto_evaluation.suite import Suite
 from impasto_training.hardware import keep_freed_memory
-from impasto_training.store import StoredModel
+from impasto_training.store import load_model
+from impasto_training.world import ALONE, World
 
 
-def evaluate_model(model: StoredModel, dataset: Dataset, settings: EvaluateSettings, out: Path, reports: Path) -> str:
-    """Write the metrics to `out`, and the sheets and report under `reports`. Returns the report."""
+def evaluate_model(
+    name: Path,
+    data: Path,
+    settings: EvaluateSettings,
+    out: Path,
+    reports: Path,
+    device: torch.device,
+    world: World = ALONE,
+) -> None:
+    """Write the metrics to `out`, and the sheets and report under `reports`."""
+    model, dataset = load_model(name, device), Dataset(data)
     generator = model.generator
+    world.agree(digest(model.card.fingerprint, dataset.fingerprint, settings.model_dump()))
     if dataset.resolution != generator.resolution:
         raise ImpastoError(
             f"The model makes {generator.resolution} px pictures but {dataset.path} holds {dataset.resolution} px "
             f"ones. Build the dataset with --resolution {generator.resolution}."
         )
     e_qual, samples = read_e_qual(model.card.fingerprint), sample_sheet(model, dataset)
-    suite = _start(dataset, settings, generator.device, out)
+    suite = _start(dataset, settings, device, out, world)
     centre = torch.tensor(model.arrays["centre"], device=generator.device)
     suite.score_generator(generator, centre, has_wildcards=model.card.settings.masking.p > 0)
+    if not world.is_first:
+        return
     if e_qual:
         suite.scores["e_qual",] = e_qual
         if intra := suite.scores.get((suite.name("intra_fid_mean"),)):
@@ -45,34 +58,46 @@ def evaluate_model(model: StoredModel, dataset: Dataset, settings: EvaluateSetti
             highest = e_art(intra.value + intra.margin, fjd.value + fjd.margin, e_qual.value - e_qual.margin)
             suite.scores[suite.name("e_art"),] = Score(value, highest - value)
     _save(samples, reports / "samples.png")
+    for stale in reports.glob("evaluation/clusters/*.png"):
+        stale.unlink()
+    for cluster, picture in cluster_sheets(model, dataset):
+        _save(picture, reports / "evaluation" / "clusters" / f"{cluster}.png")
     labels = [dataset.items[name].to_pylist() for name in generator.schema.names]
     per_entry = settings.model_dump(include={"fjd_alpha", "min_entry_support", "entry_share"})
     protocol = {"generated": settings.samples, "conditions": digest(generator.schema.model_dump(), labels, per_entry)}
-    return _write(suite, model.card.synthetic, protocol, out, reports)
+    _write(suite, model.card.synthetic, protocol, out, reports)
 
 
 def evaluate_pictures(
-    source: Path, dataset: Dataset, settings: EvaluateSettings, device: torch.device, out: Path, reports: Path
-) -> str:
+    source: Path,
+    data: Path,
+    settings: EvaluateSettings,
+    out: Path,
+    reports: Path,
+    device: torch.device,
+    world: World = ALONE,
+) -> None:
     """As `evaluate_model`, for all pictures of a folder or archive, squared and resized as the dataset's were."""
+    dataset = Dataset(data)
     with open_inputs(DatasetSettings(images=source, fields={})) as inputs:
         decoded = decode_pictures(source, inputs.pictures, dataset.resolution, dataset.manifest.fit)
     if decoded.dropped:
         name, reason = next(iter(decoded.dropped.items()))
         raise ImpastoError(f"{len(decoded.dropped)} of the pictures cannot be scored, such as {name}: {reason}.")
     shards, rows = Shards(decoded.shards), np.array([picture.row for picture in decoded.pictures])
-    suite = _start(dataset, settings, device, out)
+    suite = _start(dataset, settings, device, out, world)
     suite.score_pictures(len(rows), lambda numbers: shards.take(rows[numbers]))
-    return _write(suite, dataset.manifest.synthetic, {"generated": len(rows)}, out, reports)
+    if world.is_first:
+        _write(suite, dataset.manifest.synthetic, {"generated": len(rows)}, out, reports)
 
 
-def _start(dataset: Dataset, settings: EvaluateSettings, device: torch.device, out: Path) -> Suite:
+def _start(dataset: Dataset, settings: EvaluateSettings, device: torch.device, out: Path, world: World) -> Suite:
     if out.exists() and (out.is_dir() or FORMAT.encode() not in out.read_bytes()[:200]):
         raise ImpastoError(
             f"{out} exists and is no metrics file of Impasto's. Give a new file, such as metrics/a.json."
         )
     keep_freed_memory()
-    return Suite(dataset, settings, device)
+    return Suite(dataset, settings, device, world)
 
 
 def _save(picture: Image.Image, path: Path) -> None:
@@ -80,7 +105,7 @@ def _save(picture: Image.Image, path: Path) -> None:
         picture.save(partial, optimize=True)
 
 
-def _write(suite: Suite, synthetic: bool, protocol: dict[str, object], out: Path, reports: Path) -> str:
+def _write(suite: Suite, synthetic: bool, protocol: dict[str, object], out: Path, reports: Path) -> None:
     """`protocol` holds what two files must share for their numbers to be comparable."""
     settings, weights = suite.settings, suite.settings.features.weights
     protocol = {
@@ -92,13 +117,12 @@ def _write(suite: Suite, synthetic: bool, protocol: dict[str, object], out: Path
     values = _nested({name: score.value for name, score in suite.scores.items()})
     details = _nested({name: {"margin": score.margin} | score.context for name, score in suite.scores.items()})
     results = {"format": FORMAT, "synthetic": synthetic, **values, "details": details, "protocol": protocol}
-    write_json(out, results)
+    write_json(out, results | ({"absent": suite.absent} if suite.absent else {}))
     with staged(reports / "evaluation" / "report.md") as partial:
-        partial.write_text(report := markdown(results), "utf-8")
+        partial.write_text(markdown(results | {"absent": suite.absent}), "utf-8")
     (nearest := reports / "evaluation" / "nearest.png").unlink(missing_ok=True)
     if suite.neighbours:
         _save(suite.neighbours, nearest)
-    return report
 
 
 def _nested(flat: Mapping[tuple[str, ...], object]) -> dict[str, Any]:

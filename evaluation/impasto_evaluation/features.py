@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
+from safetensors import SafetensorError
 from torch import Tensor
 from tqdm import tqdm
 
@@ -18,22 +19,24 @@ from impasto_dataset.errors import ImpastoError
 from impasto_dataset.files import content_digest, digest, weights_identity
 from impasto_dataset.images import Pixels
 from impasto_dataset.schema import Floats
-from impasto_dataset.state import cached
+from impasto_dataset.state import cached, state_path
 from impasto_evaluation.settings import FeatureSettings
+from impasto_training.backbone import IMAGENET_MEAN, IMAGENET_STD, ResNet
 from impasto_training.hardware import choose_dtype
+from impasto_training.world import ALONE, World
 
 DINOV2 = "facebook/dinov2-small"
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 Network = Callable[[Tensor], Tensor]
 
 
 class Extractor:
-    """Maps pictures to feature vectors."""
+    """Maps pictures to feature vectors. The processes of `world` share the batches, and each gets all results."""
 
-    def __init__(self, settings: FeatureSettings, device: torch.device) -> None:
-        self.settings, self.device = settings, device
+    def __init__(self, settings: FeatureSettings, device: torch.device, world: World = ALONE) -> None:
+        self.settings, self.device, self.world = settings, device, world
         self.is_inception = settings.extractor == "inception"
         self.dtype = torch.float32 if self.is_inception else choose_dtype("auto", device)
+        self.class_weights: Floats | None = None
 
     def metric_name(self, inception_name: str) -> str:
         """A plain name such as `fid` means Inception; any other extractor names itself and its input size."""
@@ -42,14 +45,16 @@ class Extractor:
         return f"{inception_name.replace('fid', 'fd')}_{self.settings.extractor.replace('-', '_')}_{self.settings.size}"
 
     @cached_property
-    def _network(self) -> Network:
-        """Takes uint8 [N, 3, H, W]."""
+    def network(self) -> Network:
+        """Takes uint8 [N, 3, H, W]. Loading Inception also sets `class_weights`, [classes, width]."""
         try:
-            return self._inception() if self.is_inception else self._dinov2()
-        except (OSError, ValueError, RuntimeError, pickle.UnpicklingError) as error:
+            return {"inception": self._inception, "dinov2-small": self._dinov2, "resnet50": self._resnet}[
+                self.settings.extractor
+            ]()
+        except (OSError, ValueError, RuntimeError, pickle.UnpicklingError, SafetensorError) as error:
             raise ImpastoError(
                 f"The weights of {self.settings.extractor} could not be loaded: {str(error).splitlines()[0]} "
-                "Check the network, or set evaluate.features.weights to a local copy."
+                "Check the network, or set `weights` to a local copy."
             ) from None
 
     def _inception(self) -> Network:
@@ -64,7 +69,12 @@ class Extractor:
         torch.save(weights, tensors)
         tensors.seek(0)
         network = FeatureExtractorInceptionV3("inception-v3-compat", ["2048"], tensors).to(self.device)
+        self.class_weights = network.fc.weight.detach().cpu().numpy()
         return lambda images: network(images)[0]
+
+    def _resnet(self) -> Network:
+        network = ResNet("resnet50", self.settings.weights, 4, self.device, self.dtype)
+        return lambda images: network(images / 127.5 - 1, self.settings.size)[-1].float().mean(dim=(2, 3))
 
     def _dinov2(self) -> Network:
         from transformers import Dinov2Model
@@ -84,19 +94,27 @@ class Extractor:
 
     def __call__(self, count: int, pictures: Callable[[Indices], Pixels], label: str) -> Floats:
         """[count, width] for the pictures numbered from 0, which `pictures` supplies batch by batch."""
-        network, parts = self._network, []
+        network, parts = self.network, []
         batch = 128 if self.device.type == "cuda" else 64
-        with torch.no_grad(), tqdm(desc=label, total=count, unit="img", disable=None) as progress:
-            for numbers in np.split(np.arange(count), range(batch, count, batch)):
+        batches = np.split(np.arange(count), range(batch, count, batch))
+        with (
+            torch.no_grad(),
+            tqdm(desc=label, total=count, unit="img", disable=None if self.world.is_first else True) as progress,
+        ):
+            for numbers in batches[self.world.share(len(batches))]:
                 images = torch.from_numpy(pictures(numbers)).to(self.device).permute(0, 3, 1, 2)
-                parts.append(network(images).float().cpu().numpy())
-                progress.update(len(numbers))
-        return np.concatenate(parts)
+                parts.append(network(images).float().cpu())
+                progress.update(len(numbers) * self.world.size)
+        return self.world.concatenate(parts).numpy()
 
     def of_dataset(self, dataset: Dataset) -> Floats:
         """Cached by the pictures alone, so that new labels or thresholds reuse them."""
         weights = self.settings.weights and weights_identity(self.settings.weights)
         pixels = dataset.items["image_digest"].to_pylist()
         key = digest(pixels, self.metric_name("fid"), weights, self.dtype, content_digest(Path(__file__)))
-        path = cached("features", f"{key}.npy", lambda path: np.save(path, self(len(dataset), dataset.images, "Real")))
-        return np.load(path)
+        path = state_path("features", f"{key}.npy")
+        if not self.world.any(not path.exists()):
+            return np.load(path)
+        features = self(len(dataset), dataset.images, "Real")
+        cached("features", path.name, lambda path: np.save(path, features))
+        return features

@@ -1,4 +1,4 @@
-"""Table 2 of Dobler et al. 2022, from our metrics files, beside the published figures."""
+"""The papers' tables, from our metrics files."""
 
 import re
 from typing import Any
@@ -23,7 +23,7 @@ ROWS = (
 
 
 def paper_table(results: dict[str, dict[str, Any]]) -> str:
-    """`results` maps a model's name to its metrics file's contents."""
+    """Table 2 of Dobler et al. 2022, beside the published figures. `results` maps a model's name to its metrics."""
     found = {name: scores(each) for name, each in results.items()}
     distances = {metric for each in found.values() for metric in each if re.fullmatch(ROWS[0][1], metric)}
     is_canonical = distances == {"fid"}
@@ -44,3 +44,32 @@ def paper_table(results: dict[str, dict[str, Any]]) -> str:
     if any(each["synthetic"] for each in results.values()):
         notes.append("Our models learnt from synthetic data.")
     return f"# Table 2\n\n{table(headings, rows)}\n\n" + "\n".join(notes) + "\n"
+
+
+def logo_table(results: dict[str, dict[str, Any]], budgets: dict[str, tuple[str, str]]) -> str:
+    """Table 1 of Sage et al.'s supplement. `budgets` maps a model's name to its recipe and its training."""
+    patterns = {
+        "CORNIA": "cornia",
+        "Diversity (MS-SSIM)": "ms_ssim",
+        "Sharpness": "sharpness",
+        "Inception Score": "inception_score",
+    }
+    patterns |= {"Fréchet distance": ROWS[0][1], "In own cluster": r"adherence\w*\..*"}
+    rows, real = [], dict.fromkeys(patterns, "–")
+    for name, each in results.items():
+        cells = []
+        for label, pattern in patterns.items():
+            score = next((s for key, s in scores(each).items() if re.fullmatch(pattern, key)), None)
+            cells.append(with_margin(score) if score else "–")
+            if score and "real_margin" in score:
+                real[label] = with_margin({"value": score["real"], "margin": score["real_margin"]})
+            elif score and "chance" in score:
+                cells[-1] += f" (chance {score['chance']:.2f}, real {score.get('real', 0):.2f})"
+        rows.append([name, *budgets[name], *cells])
+    absent = {name: why for each in results.values() for name, why in each.get("absent", {}).items()}
+    notes = [
+        "Intervals are 95%. Lower MS-SSIM is more diverse.",
+        *(f"There is no {name}: {why}." for name, why in absent.items()),
+    ]
+    rows.append(["Real pictures", "", "", *real.values()])
+    return f"# Table 1\n\n{table(['Model', 'Recipe', 'Training', *patterns], rows)}\n\n" + "\n".join(notes) + "\n"

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from impasto_dataset.errors import ImpastoError
-from impasto_evaluation.features import IMAGENET_MEAN, IMAGENET_STD
+from impasto_training.backbone import IMAGENET_MEAN, IMAGENET_STD
 from impasto_training.hardware import choose_dtype
 
 VGG16 = "timm/vgg16.tv_in1k"

@@ -6,7 +6,9 @@ from typing import Any
 from impasto_dataset.markdown import table
 
 FORMAT = "impasto-metrics 1"
-HIGHER_IS_BETTER = ("precision", "recall", "adherence", "e_qual")
+HIGHER_IS_BETTER = ("precision", "recall", "adherence", "e_qual", "inception_score")
+# More of these is neither better nor worse; they should match the real pictures'.
+NEAR_REAL = ("sharpness", "ms_ssim")
 NEEDS_CONDITIONS = ("fjd", "intra", "adherence", "e_art", "e_qual")
 
 
@@ -38,4 +40,5 @@ def markdown(results: dict[str, Any]) -> str:
         for name, s in scores(results).items()
     ]
     title = "# Metrics" + ", on synthetic data" * results["synthetic"]
-    return f"{title}\n\n{table(['Metric', 'Value, 95% interval', 'Beside it'], rows)}\n"
+    absent = "".join(f"\nThere is no {name}: {reason}.\n" for name, reason in results.get("absent", {}).items())
+    return f"{title}\n\n{table(['Metric', 'Value, 95% interval', 'Beside it'], rows)}\n{absent}"

@@ -3,6 +3,7 @@
 import csv
 import logging
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, pstdev
 
@@ -39,6 +40,16 @@ vertical-align:top}img{width:256px}</style>
 </figcaption></figure>{% endfor %}""",
     autoescape=True,
 )
+
+
+@dataclass(frozen=True)
+class Question:
+    """Whether `picture` matches the value that was `asked` of `field`."""
+
+    picture: str
+    field: str
+    asked: str
+    matches: bool | None
 
 
 def start_review(model: StoredModel, dataset: Dataset, count: int) -> Path:
@@ -79,8 +90,8 @@ def _inert(text: str) -> str:
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
 
 
-def read_e_qual(fingerprint: str) -> Score | None:
-    """None unless every question about this very model has an answer."""
+def read_review(fingerprint: str) -> list[Question] | None:
+    """This very model's questions with the answers so far, if it has a review."""
     if not (folder := REVIEWS / fingerprint).exists():
         return None
     questions, table = REVIEW.read_header(folder)["questions"], read_table(folder / "answers.csv", ["picture"])
@@ -92,9 +103,49 @@ def read_e_qual(fingerprint: str) -> Score | None:
             raise ImpastoError(f"{table.path}, line {line}: '{answer}' is no answer. Write y or n.")
         if answer and answers[picture].setdefault(field, ANSWERS[answer]) != ANSWERS[answer]:
             raise ImpastoError(f"{table.path}, line {line}: {picture}'s {field} has two answers. Keep one.")
-    given = [[answers[picture].get(name_key(field)) for field in asked] for picture, asked in questions.items()]
-    if open_questions := sum(row.count(None) for row in given):
-        log.info(f"{table.path} has {open_questions} open questions, so there is no e_qual yet.")
-        return None
-    shares = [row.count(True) / len(row) for row in given]
+    return [
+        Question(picture, field, value, answers[picture].get(name_key(field)))
+        for picture, asked in questions.items()
+        for field, value in asked.items()
+    ]
+
+
+def save_answer(fingerprint: str, question: Question) -> None:
+    """Write one answer into answers.csv. Its other cells stay, in any column that a person has added too."""
+    table = read_table(path := REVIEWS / fingerprint / "answers.csv", ["picture"])
+    rows = [
+        dict(zip(table.columns, cells, strict=True)) for cells in zip(*map(table.strings, table.columns), strict=True)
+    ]
+    own = [
+        row
+        for row in rows
+        if (name_key(row["picture"]), name_key(row["field"])) == (question.picture, name_key(question.field))
+    ]
+    if not own:
+        rows += (own := [{"picture": question.picture, "field": question.field}])
+    for row in own:
+        row["matches"] = {True: "y", False: "n", None: ""}[question.matches]
+    with staged(path) as partial, partial.open("w", newline="", encoding="utf-8-sig") as file:
+        csv.writer(file).writerows(
+            [list(table.columns), *([_inert(row.get(name, "")) for name in table.columns] for row in rows)]
+        )
+
+
+def e_qual(questions: list[Question]) -> Score | None:
+    """None unless every question has an answer."""
+    by_picture = defaultdict(list)
+    for question in questions:
+        if question.matches is None:
+            return None
+        by_picture[question.picture].append(question.matches)
+    shares = list(map(fmean, by_picture.values()))
     return Score(fmean(shares), Z_95 * pstdev(shares) / len(shares) ** 0.5, {"generated": len(shares)})
+
+
+def read_e_qual(fingerprint: str) -> Score | None:
+    questions = read_review(fingerprint) or []
+    if open_questions := sum(question.matches is None for question in questions):
+        log.info(
+            f"{REVIEWS / fingerprint / 'answers.csv'} has {open_questions} open questions, so there is no e_qual yet."
+        )
+    return e_qual(questions) if questions else None

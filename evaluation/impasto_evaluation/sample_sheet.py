@@ -1,5 +1,7 @@
 """The sample sheet: one row for each frequent value of each field, with the same seeds in every row."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from PIL import Image
@@ -10,7 +12,8 @@ from impasto_dataset.sheets import sheet
 from impasto_training.generator import sample
 from impasto_training.store import StoredModel
 
-COLUMNS, VALUES = 5, 6
+COLUMNS, VALUES, VALUES_OF_ONLY_FIELD = 5, 6, 30
+CLUSTER_COLUMNS = 9
 
 
 def sample_sheet(model: StoredModel, dataset: Dataset) -> Image.Image:
@@ -20,7 +23,7 @@ def sample_sheet(model: StoredModel, dataset: Dataset) -> Image.Image:
     others = {name: d.vectors for name, d in table.draw_fields(rng.integers(len(dataset), size=COLUMNS), rng).items()}
     z, rows = generator.prior.for_seeds(range(COLUMNS)), []
     for field in generator.schema.fields:
-        for entry in list(table.members(field.name))[:VALUES]:
+        for entry in list(table.members(field.name))[: VALUES if len(others) > 1 else VALUES_OF_ONLY_FIELD]:
             value = table.columns[field.name].names[entry]
             c = generator.schema.join(others | {field.name: field.encode([value], model.embed)}, COLUMNS)
             rows.append((f"{field.name}: {value}", sample(generator, z, torch.from_numpy(c))))
@@ -30,3 +33,25 @@ def sample_sheet(model: StoredModel, dataset: Dataset) -> Image.Image:
         rows = [("", row) for row in np.split(pixels, 4)]
     seen = model.card.images_seen
     return sheet(rows, "Samples" if seen is None else f"Samples after {seen / 1000:g} kimg", model.card.synthetic)
+
+
+def cluster_sheets(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, Image.Image]]:
+    """For each cluster that the model knows, by name: real pictures above generated ones."""
+    generator, rng = model.generator, np.random.default_rng(0)
+    table = ConditionTable(dataset, generator.schema)
+    for field in (name for name in dataset.manifest.added if name in table.columns):
+        for entry, members in table.members(field).items():
+            items, name = rng.permutation(members)[: 2 * CLUSTER_COLUMNS], table.columns[field].names[entry]
+            c = torch.from_numpy(table.draw(np.resize(items, 2 * CLUSTER_COLUMNS), rng))
+            fake = sample(generator, generator.prior.for_seeds(rng.integers(2**32, size=len(c)).tolist()), c)
+            sides = {"real": dataset.images(items), "generated": fake}
+            rows = [
+                (label, row)
+                for label, pixels in sides.items()
+                for row in np.split(pixels, [CLUSTER_COLUMNS])
+                if len(row)
+            ]
+            yield (
+                f"{field}-{entry:03d}",
+                sheet(rows, f"{field} {name}: {len(members):,} pictures", model.card.synthetic),
+            )

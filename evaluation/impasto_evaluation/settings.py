@@ -1,5 +1,6 @@
-"""The settings of the evaluate stage."""
+"""The settings of the cluster and evaluate stages."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -8,9 +9,9 @@ from impasto_dataset.settings import Settings
 
 
 class FeatureSettings(Settings):
-    """`weights` is a local copy of the extractor's weights. `size` is DINOv2's input; Inception's is 299."""
+    """`weights` is a local copy of the extractor's weights. `size` is the input's side; Inception's is 299."""
 
-    extractor: Literal["dinov2-small", "inception"] = "dinov2-small"
+    extractor: Literal["dinov2-small", "inception", "resnet50"] = "dinov2-small"
     size: int = Field(default=112, ge=28, le=518, multiple_of=14)
     weights: str | None = None
 
@@ -30,12 +31,36 @@ class CopySettings(Settings):
     vgg: str | None = None
 
 
+class LookSettings(Settings):
+    """The logo paper's metrics, on `samples` pictures. `cornia` is a folder with the authors' three .mat files."""
+
+    samples: int = Field(default=0, ge=0, le=100_000)
+    pairs: int = Field(default=20_000, ge=100, le=1_000_000)
+    cornia: Path | None = None
+
+
+class ClusterSettings(Settings):
+    """The `cluster` section of params.yaml. `size` and `weights` are for a pretrained network, `kimg` and
+    `width` for the autoencoder."""
+
+    clusters: int = Field(default=16, ge=2, le=4096)
+    method: Literal["resnet50", "autoencoder", "dinov2-small"] = "resnet50"
+    field: str = "cluster"
+    components: int = Field(default=128, ge=1, le=512)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    size: int = Field(default=224, ge=28, le=518, multiple_of=14)
+    weights: str | None = None
+    kimg: float = Field(default=100, gt=0)
+    width: int = Field(default=16, ge=4, le=512)
+
+
 class EvaluateSettings(Settings):
     """The `evaluate` section of params.yaml."""
 
     features: FeatureSettings = FeatureSettings()
     samples: int = Field(default=5000, ge=4, le=1_000_000)
     seed: int = Field(default=0, ge=0, lt=2**32)
+    devices: int = Field(default=1, ge=1, le=64)
     fjd_alpha: float = Field(default=0.5, ge=0)
     min_entry_support: int = Field(default=50, ge=4)
     entry_share: float = Field(default=1.0, gt=0, le=1)
@@ -43,3 +68,4 @@ class EvaluateSettings(Settings):
     subsample: int = Field(default=5000, ge=4)
     adherence: AdherenceSettings = AdherenceSettings()
     copies: CopySettings = CopySettings()
+    looks: LookSettings = LookSettings()

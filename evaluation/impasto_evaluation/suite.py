@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,9 @@ from impasto_dataset.dataset import Dataset
 from impasto_dataset.errors import ImpastoError
 from impasto_dataset.images import Pixels
 from impasto_dataset.schema import Floats
-from impasto_evaluation import metrics
+from impasto_evaluation import looks, metrics
 from impasto_evaluation.copies import nearest, neighbour_sheet
+from impasto_evaluation.cornia import Cornia
 from impasto_evaluation.features import Extractor
 from impasto_evaluation.metrics import Score
 from impasto_evaluation.perceptual import Lpips
@@ -22,22 +24,30 @@ from impasto_evaluation.probes import fit_probes
 from impasto_evaluation.settings import EvaluateSettings
 from impasto_training.generator import Generator, render
 from impasto_training.sampling import centre_of_mass, truncate
+from impasto_training.world import ALONE, World
 
 Scores = dict[tuple[str, ...], Score]
 MIN_PICTURES = 4
 
 
 class Suite:
-    """`scores` collects the results by name; `neighbours` is the sheet of nearest training pictures."""
+    """`scores` collects the results by name, and `absent` the reasons for those left out.
 
-    def __init__(self, dataset: Dataset, settings: EvaluateSettings, device: torch.device) -> None:
+    `neighbours` is the sheet of nearest training pictures.
+    """
+
+    def __init__(
+        self, dataset: Dataset, settings: EvaluateSettings, device: torch.device, world: World = ALONE
+    ) -> None:
         if len(dataset) < MIN_PICTURES:
             raise ImpastoError(f"{dataset.path} has {len(dataset)} pictures; metrics need at least {MIN_PICTURES}.")
         self.dataset, self.settings, self.device = dataset, settings, device
-        self.extractor, self.rng = Extractor(settings.features, device), np.random.default_rng(settings.seed)
+        self.extractor, self.rng = Extractor(settings.features, device, world), np.random.default_rng(settings.seed)
         self.name = self.extractor.metric_name
         vgg = settings.copies.vgg
         self._lpips = Lpips(device, Path(vgg) if vgg else None) if settings.copies.samples else None
+        self._cornia = Cornia(settings.looks.cornia, device) if settings.looks.cornia else None
+        self.absent: dict[str, str] = {}
         self.real = self.extractor.of_dataset(dataset)
         self.scores: Scores = {}
         self.neighbours: Image.Image | None = None
@@ -50,6 +60,8 @@ class Suite:
         self.scores[self.name("fid"),] = metrics.compare(self.real, fake, self.rng)
         both = metrics.precision_and_recall(self.real, fake, self.settings.subsample, self.rng)
         self.scores[self.name("precision"),], self.scores[self.name("recall"),] = both
+        if self.settings.looks.samples:
+            self._score_looks(min(count, self.settings.looks.samples), pictures, fake)
         if self._lpips:
             some = np.sort(self.rng.permutation(count)[: self.settings.copies.samples])
             neighbours = nearest(
@@ -60,6 +72,29 @@ class Suite:
             self.scores["near_copy_rate",] = Score.share(closest < self.settings.copies.threshold, **context)
             self.neighbours = neighbour_sheet(pixels, neighbours, self.dataset)
         return fake
+
+    def _score_looks(self, count: int, pictures: Callable[[Indices], Pixels], fake: Floats) -> None:
+        """Each beside the same measure of as many real pictures."""
+        rng = np.random.default_rng(self.settings.seed)
+        sides = [
+            looks.gather(draw, np.sort(rng.permutation(size)[:count]))
+            for draw, size in ((pictures, len(fake)), (self.dataset.images, len(self.dataset)))
+        ]
+        measures: dict[str, Callable[[Pixels], Score]] = {
+            "ms_ssim": partial(looks.diversity, pairs=self.settings.looks.pairs, rng=rng, device=self.device),
+            "sharpness": looks.sharpness,
+        }
+        if self._cornia:
+            measures["cornia"] = self._cornia
+        else:
+            self.absent["cornia"] = "it needs its authors' files; name their folder as evaluate.looks.cornia"
+        found = {name: [measure(side) for side in sides] for name, measure in measures.items()}
+        if (weights := self.extractor.class_weights) is not None:
+            found["inception_score"] = [looks.inception_score(each @ weights.T, rng) for each in (fake, self.real)]
+        else:
+            self.absent["inception_score"] = "it needs `extractor: inception`"
+        for name, (ours, real) in found.items():
+            self.scores[name,] = Score(ours.value, ours.margin, {"real": real.value, "real_margin": real.margin})
 
     def score_generator(self, generator: Generator, centre: torch.Tensor, has_wildcards: bool) -> None:
         """One pass of untruncated samples, under the conditions of the dataset's items, serves most metrics."""

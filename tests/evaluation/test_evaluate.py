@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +89,15 @@ def test_a_generator_that_returns_training_pictures_is_flagged_as_copying(evalua
     assert Path("reports/others/evaluation/nearest.png").exists()
 
 
+def test_two_processes_measure_what_one_does(evaluate, model_folder):
+    shared = evaluate(model_folder, "--devices", 2, samples=150, copies={"samples": 0})
+    shutil.rmtree(".impasto/features")
+    alone = evaluate(model_folder, samples=150, copies={"samples": 0})
+    assert {k: v["value"] for k, v in shared.items()} == pytest.approx(
+        {k: v["value"] for k, v in alone.items()}, rel=0.02, abs=0.02
+    )
+
+
 def test_e_qual_appears_only_once_a_person_has_answered_for_this_model(evaluate, cli, gallery, model_folder):
     cli("review", model_folder, "--dataset", gallery.path, "--samples", 4)
     (path,) = Path("reviews").glob("*/answers.csv")
@@ -111,7 +121,7 @@ def test_e_qual_appears_only_once_a_person_has_answered_for_this_model(evaluate,
 def test_a_review_keeps_labels_as_text(cli):
     write_pictures("images", ["a.png"])
     dataset = build_dataset(metadata=write_csv("m.csv", [["id", "class"], ["a", "=1+<b>x</b>"]]))
-    train(tiny_settings(kimg=0), dataset, Path("m"), Path("r"), CPU)
+    train(tiny_settings(kimg=0), dataset.path, Path("m"), Path("r"), False, CPU)
     cli("review", "m", "--dataset", "dataset", "--samples", 1)
     assert pd.read_csv(next(Path("reviews").glob("*/answers.csv")))["asked"][0] == "'=1+<b>x</b>"
     assert "&lt;b&gt;x" in next(Path("reviews").rglob("*.html")).read_text()
