@@ -6,8 +6,9 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 repro: setup
 	.venv/bin/dvc repro
 
+# The tests' networks are too small to gain from threads, so each core runs files of its own.
 test: setup
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: setup
 	.venv/bin/ruff check .

@@ -11,12 +11,13 @@ from impasto_dataset.errors import ImpastoError
 
 if TYPE_CHECKING:
     from impasto.model import Model
+    from impasto_training.settings import Precision
 
 __all__ = ["ImpastoError", "load"]
 
 
-def load(path: str | PathLike[str], device: str | None = None) -> "Model":
-    """Open a model folder or a Hugging Face repository, on a CUDA GPU if there is one and `device` names no other."""
+def load(path: str | PathLike[str], device: str | None = None, precision: "Precision" = "auto") -> "Model":
+    """Open a model folder or a Hugging Face repository, on a GPU if there is one and `device` names no other."""
     from impasto.model import Model
 
-    return Model(path, device)
+    return Model(path, device, precision)

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from impasto.commands import edits, measures, models, stages
+from impasto.commands import edits, machine, measures, models, stages
 from impasto_dataset.errors import ImpastoError
 
 app = typer.Typer(
@@ -14,8 +14,9 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Importing Rich would double the time that help takes.
 )
-for commands in (stages, measures, models, edits):
+for commands in (stages, measures, models, edits, machine):
     app.add_typer(commands.app)
 
 

@@ -72,17 +72,11 @@ class Direction(Settings):
             raise ImpastoError(f"{_file(model, name)} is damaged, or from a later Impasto.") from None
 
 
-def _folder(model: Model) -> Path:
-    """Beside the model and not inside, where DVC would delete it. A Hub model's are in the working directory."""
-    place = model.path.resolve() if model.path.exists() else Path(model.path.as_posix().replace("/", "--"))
-    return place.with_name(f"{place.name}.directions")
-
-
 def _file(model: Model, name: str) -> Path:
     if not re.fullmatch(r"\w[\w -]{0,99}", name):
         raise ImpastoError(f"'{name}' cannot name a direction. Use letters, digits, spaces, - and _.")
-    return _folder(model) / f"{name}.json"
+    return model.beside("directions") / f"{name}.json"
 
 
 def saved_directions(model: Model) -> list[str]:
-    return sorted(path.stem for path in _folder(model).glob("*.json"))
+    return sorted(path.stem for path in model.beside("directions").glob("*.json"))

@@ -18,9 +18,10 @@ from impasto.latents import Latent, stacked
 from impasto.truncation import DEFAULT_PSI, Centre, Truncation
 from impasto_dataset.errors import ImpastoError
 from impasto_dataset.schema import Conditions, Floats
-from impasto_training.generator import Generator, batch_size, render
+from impasto_training.generator import Generator, Renderer, batch_size
 from impasto_training.hardware import choose_device
 from impasto_training.sampling import centre_of_mass, truncate
+from impasto_training.settings import Precision
 from impasto_training.store import load_model
 
 Seeds = int | Iterable[int]
@@ -29,13 +30,14 @@ MAPPING_BATCH = 1024
 
 
 class Model:
-    """`schema` lists the fields and their values; `generator` is the network."""
+    """`schema` lists the fields and their values; `generator` is the network, and `stored` its folder's contents."""
 
-    def __init__(self, path: str | PathLike[str], device: str | None = None) -> None:
+    def __init__(self, path: str | PathLike[str], device: str | None = None, precision: Precision = "auto") -> None:
         self.path = Path(path)
-        self._stored = load_model(self.path, choose_device(device))
-        self.generator: Generator = self._stored.generator
-        self.card, self.schema = self._stored.card, self.generator.schema
+        self.stored = load_model(self.path, choose_device(device), precision)
+        self.generator: Generator = self.stored.generator
+        self.card, self.schema = self.stored.card, self.generator.schema
+        self._render = Renderer(self.generator)
         self._centres = lru_cache(maxsize=1024)(self._find_centre)
 
     def generate(
@@ -70,7 +72,7 @@ class Model:
         wishes = self._wishes(conditions, len(numbers))
         for start in range(0, len(numbers), MAPPING_BATCH):
             some = list(zip(numbers[start : start + MAPPING_BATCH], wishes[start : start + MAPPING_BATCH], strict=True))
-            vectors = [self.schema.join(self._stored.fill_in(seed) | parts, 1) for seed, (_, parts) in some]
+            vectors = [self.schema.join(self.stored.fill_in(seed) | parts, 1) for seed, (_, parts) in some]
             z = self.generator.prior.for_seeds([seed for seed, _ in some]).to(self.generator.device)
             c = self._tensor(np.concatenate(vectors))
             for i, (w, (seed, (wish, _))) in enumerate(zip(self.mapped(z, c, truncation), some, strict=True)):
@@ -79,7 +81,7 @@ class Model:
     def pictures(self, latents: Iterable[Latent]) -> Iterator[Image.Image]:
         remaining = iter(latents)
         while some := list(islice(remaining, batch_size(self.generator))):
-            yield from map(Image.fromarray, render(self.generator, stacked(some)[0]))
+            yield from map(Image.fromarray, self._render(stacked(some)[0]))
 
     @torch.no_grad()
     def mapped(self, z: Tensor, c: Tensor, truncation: Truncation) -> Tensor:
@@ -88,7 +90,7 @@ class Model:
         if truncation.psi == 1:
             return w
         if truncation.centre == "global":
-            return truncate(w, self._tensor(self._stored.arrays["centre"]), truncation.psi, truncation.cutoff)
+            return truncate(w, self._tensor(self.stored.arrays["centre"]), truncation.psi, truncation.cutoff)
         return truncate(w, torch.stack([self.centre(row) for row in c]), truncation.psi, truncation.cutoff)
 
     def centre(self, c: Tensor) -> Tensor:
@@ -102,13 +104,21 @@ class Model:
         """The condition vector. Fields left out come from `base`, or are wildcards."""
         kept = {} if base is None else self.schema.split(base[None].cpu().numpy())
         kept = {name: part for name, part in kept.items() if name not in self.schema.select(conditions).names}
-        parts = self._stored.fill_in(0) | kept | self.schema.parts(conditions, self._stored.embed)
+        parts = self.stored.fill_in(0) | kept | self.schema.parts(conditions, self.stored.embed)
         return self._tensor(self.schema.join(parts, 1)[0])
 
     def typical(self, count: int, seed: int, conditions: Conditions | None = None) -> Tensor:
         """[count, schema.width]: `conditions`, with the other fields drawn from the dataset's frequencies."""
-        given = self.schema.parts(conditions or {}, self._stored.embed)
-        return self._tensor(self.schema.join(self._stored.typical(np.random.default_rng(seed), count) | given, count))
+        given = self.schema.parts(conditions or {}, self.stored.embed)
+        return self._tensor(self.schema.join(self.stored.typical(np.random.default_rng(seed), count) | given, count))
+
+    def beside(self, kind: str) -> Path:
+        """A folder for the user's own things: not inside the model, where DVC would delete it.
+
+        A Hub model's is in the working directory.
+        """
+        place = self.path.resolve() if self.path.exists() else Path(self.path.as_posix().replace("/", "--")).absolute()
+        return place.with_name(f"{place.name}.{kind}")
 
     def _tensor(self, array: Floats) -> Tensor:
         return torch.tensor(array, device=self.generator.device)
@@ -117,7 +127,7 @@ class Model:
         """For each seed, its conditions as plain JSON values, and encoded."""
 
         def read(wish: Conditions) -> tuple[dict[str, Any], dict[str, Floats]]:
-            parts = self.schema.parts(wish, self._stored.embed)
+            parts = self.schema.parts(wish, self.stored.embed)
             return json.loads(json.dumps(dict(wish), default=_plain)), parts
 
         if conditions is None or isinstance(conditions, Mapping):

@@ -28,6 +28,11 @@ def export_onnx(model: Model, out: Path) -> None:
         raise ImpastoError("Writing ONNX needs onnxscript. Install Impasto with its extra `onnx`.")
     if out.exists():
         raise ImpastoError(f"{out} already exists. Delete it, or choose another name.")
+    model = (
+        model
+        if model.generator.device.type == "cpu" and model.generator.dtype == torch.float32
+        else Model(model.path, "cpu")
+    )
     inputs = {"z": model.generator.prior.for_seeds([0, 1]).to(model.generator.device)}
     if model.schema.fields:
         inputs["c"] = model.typical(2, 0)

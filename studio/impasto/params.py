@@ -10,10 +10,10 @@ from ruamel.yaml import YAML, YAMLError
 from impasto_crawler.settings import CrawlSettings
 from impasto_dataset.errors import ImpastoError, suggest
 from impasto_dataset.settings import DatasetSettings, Settings, Validated, validate
-from impasto_evaluation.settings import EvaluateSettings
+from impasto_evaluation.settings import ClusterSettings, EvaluateSettings
 from impasto_training.settings import TrainSettings
 
-Preset = Literal["sample", "paper", "folder"]
+Preset = Literal["sample", "paper", "folder", "logos"]
 PARAMS = Path("params.yaml")
 PRESETS = files("impasto") / "presets"
 
@@ -23,6 +23,7 @@ class Params(Settings):
 
     crawl: CrawlSettings = CrawlSettings()
     dataset: DatasetSettings = DatasetSettings()
+    cluster: ClusterSettings = ClusterSettings()
     train: TrainSettings = TrainSettings()
     models: dict[str, dict[str, Any] | None] = {"main": None}  # noqa: RUF012 - pydantic copies defaults.
     evaluate: EvaluateSettings = EvaluateSettings()
@@ -32,7 +33,9 @@ class Params(Settings):
         if name is not None and name not in self.models:
             raise ImpastoError(f"params.yaml has no model '{name}'. {suggest(name, self.models)}")
         overrides = {} if name is None else self.models[name] or {}
-        return validate(TrainSettings, _merged(self.train.model_dump(), overrides), f"params.yaml, models.{name}")
+        return validate(
+            TrainSettings, _merged(self.train.model_dump(exclude_unset=True), overrides), f"params.yaml, models.{name}"
+        )
 
 
 def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,12 @@ from impasto_dataset.errors import ImpastoError
 from impasto_dataset.files import staged
 from impasto_dataset.state import CACHES, RESUMABLE, STATE, exclusive
 
+INPUTS = {
+    "folder": {"images", "metadata", "artemis"},
+    "paper": {"artemis"},
+    "logos": {"images", "sites"},
+    "sample": set(),
+}
 IGNORED = {
     ".gitignore": [
         "/.impasto/",
@@ -31,26 +37,34 @@ def render_pipeline(preset: Preset, params: Params, checkout: bool = False) -> s
     """dvc.yaml. It has no optional dependencies, so it names just the inputs that `params` has."""
     source = (PRESETS / "dvc.yaml.jinja").read_text("utf-8")
     template = Template(source, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    return template.render(preset=preset, params=params, checkout=checkout)
+    logos = "favicons" if params.crawl.sites else "brands" if params.dataset.images == Path("data/crawl") else None
+    crawl = {"sample": "sample", "paper": "wikiart", "logos": logos}.get(preset)
+    is_clustered = "cluster" in params.model_fields_set
+    return template.render(preset=preset, params=params, checkout=checkout, crawl=crawl, is_clustered=is_clustered)
 
 
-def init_project(folder: Path, preset: Preset, inputs: dict[str, Path]) -> None:
-    """Write a project. `inputs` may give the `images`, `metadata` and `artemis` of the dataset section."""
+def init_project(folder: Path, preset: Preset, inputs: dict[str, Path], clusters: int | None = None) -> None:
+    """Write a project. `inputs` may give the `images`, `metadata` and `artemis` of the dataset, and `sites`."""
     from dvc.repo import Repo
 
     if taken := [name for name in ("params.yaml", "dvc.yaml") if (folder / name).exists()]:
         raise ImpastoError(f"{folder} already has a {taken[0]}. Choose another folder.")
-    if unusable := inputs.keys() - {"folder": inputs.keys(), "paper": {"artemis"}, "sample": set()}[preset]:
-        raise ImpastoError(f"The preset '{preset}' takes no --{min(unusable)}. Use --preset folder.")
+    if unusable := inputs.keys() - INPUTS[preset]:
+        other = "logos" if min(unusable) == "sites" else "folder"
+        raise ImpastoError(f"The preset '{preset}' takes no --{min(unusable)}. Use --preset {other}.")
+    if {"images", "sites"} <= inputs.keys():
+        raise ImpastoError("Give --images or --sites, not both.")
     yaml = YAML()
     values = yaml.load(preset_text(preset))
     for name, path in inputs.items():
         if not path.exists():
             raise ImpastoError(f"There is nothing at {path}. Check --{name}.")
         inside = path.resolve().is_relative_to(folder.resolve())
-        values["dataset"][name] = (
+        values["crawl" if name == "sites" else "dataset"][name] = (
             path.resolve().relative_to(folder.resolve()) if inside else path.resolve()
         ).as_posix()
+    if clusters:
+        values.setdefault("cluster", {})["clusters"] = clusters
     if preset == "paper":
         values["crawl"]["artemis"] = values["dataset"]["artemis"]
     (folder / "reviews").mkdir(parents=True, exist_ok=True)

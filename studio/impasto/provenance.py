@@ -34,10 +34,17 @@ class Cell(Settings):
         return cls(origin=latent.origin, truncation=latent.truncation, tensors=base64.b64encode(data).decode())
 
     def latent(self, model: Model) -> Latent:
-        if self.tensors is None:
-            return next(model.stream(self.origin["seed"], self.origin["conditions"], self.truncation))
-        tensors = safetensors.torch.load(base64.b64decode(self.tensors))
-        w, z, c = (tensors[name].to(model.generator.device) for name in "wzc")
+        try:
+            if self.tensors is None:
+                return next(model.stream([self.origin["seed"]], dict(self.origin["conditions"]), self.truncation))
+            stored = safetensors.torch.load(base64.b64decode(self.tensors))
+            tensors = {name: stored[name] for name in "wzc"}
+        except (KeyError, TypeError, binascii.Error, SafetensorError) as error:
+            raise ImpastoError(f"The picture's record is damaged ({error}). Use `impasto invert`.") from None
+        w, z, c = (tensors[name].to(model.generator.device).float() for name in "wzc")
+        fits = (z.shape, c.shape) == ((model.generator.prior.dimensions,), (model.schema.width,))
+        if not fits or w.shape != model.generator.map(z[None], c[None]).shape[1:] or not w.isfinite().all():
+            raise ImpastoError("The picture's record does not fit this model. Use `impasto invert`.")
         return Latent(model, w, z, c, self.truncation, self.origin)
 
 
@@ -64,10 +71,7 @@ class Record(Settings):
                 f"This picture is from the model {self.model}, not {model.card.fingerprint}. "
                 "Use that model, or bring the picture into this one with `impasto invert`."
             )
-        try:
-            return [[cell.latent(model) for cell in row] for row in self.cells]
-        except (KeyError, binascii.Error, SafetensorError) as error:
-            raise ImpastoError(f"The picture's record is damaged ({error}). Use `impasto invert`.") from None
+        return [[cell.latent(model) for cell in row] for row in self.cells]
 
 
 def read_record(path: str | PathLike[str]) -> Record:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from impasto.records import Revision, differences, flatten
 from impasto_dataset.files import staged
 from impasto_dataset.markdown import escape, table
-from impasto_evaluation.results import HIGHER_IS_BETTER, NEEDS_CONDITIONS, number, scores, with_margin
+from impasto_evaluation.results import HIGHER_IS_BETTER, NEAR_REAL, NEEDS_CONDITIONS, number, scores, with_margin
 
 PROTOCOL = {
     "pictures": "the real pictures",
@@ -67,6 +67,10 @@ def _metrics(before: dict[str, Any], after: dict[str, Any]) -> tuple[list[str], 
             difference = new[metric]["value"] - old[metric]["value"]
             is_noise = abs(difference) <= math.hypot(old[metric]["margin"], new[metric]["margin"])
             is_better = (difference > 0) == metric.startswith(HIGHER_IS_BETTER)
+            if metric in NEAR_REAL:
+                is_better = abs(new[metric]["value"] - new[metric]["real"]) < abs(
+                    old[metric]["value"] - old[metric]["real"]
+                )
             change = "+" * (difference > 0) + number(difference)
             verdict = "within noise" if is_noise else "better" if is_better else "worse"
         rows.append((metric, *(with_margin(s[metric]) if metric in s else "–" for s in (old, new)), change, verdict))

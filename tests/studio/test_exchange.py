@@ -102,9 +102,10 @@ def test_another_architecture_is_refused(write_pickle, cli):
 def start(dataset, source, out, **settings):
     train(
         tiny_settings(**{"kimg": 0, "start_from": source and str(source)} | settings),
-        dataset,
+        dataset.path,
         Path(out),
         Path("r"),
+        False,
         CPU,
     )
     return impasto.load(out, "cpu")

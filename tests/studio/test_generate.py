@@ -54,7 +54,7 @@ def test_psi_zero_is_each_conditions_own_centre_of_mass(model):
 
 def test_without_masking_a_field_left_out_is_drawn_from_the_dataset(gallery):
     settings = tiny_settings(kimg=0, conditions=["style"], masking={"p": 0})
-    train(settings, gallery, Path("m"), Path("reports"), torch.device("cpu"))
+    train(settings, gallery.path, Path("m"), Path("reports"), False, torch.device("cpu"))
     model = impasto.load("m")
     options = pixels(model.generate([0] * 3, [{"style": style} for style in ("UNKNOWN", "Blue", "Red")], psi=0))
     errors = np.abs(pixels(model.generate(range(600), psi=0))[:, None] - options).max(axis=(2, 3, 4))

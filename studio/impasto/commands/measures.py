@@ -1,19 +1,20 @@
 """Commands that measure models and report on them."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from impasto.commands.options import DATASET, DatasetFolder, Device, ModelFolder, reports_of
+from impasto.commands.options import DATASET, DatasetFolder, Device, Devices, ModelFolder, reports_of
 from impasto.params import load_params, with_flags
 from impasto.pull_request import compare
 from impasto.records import Revision
 from impasto_dataset.errors import ImpastoError
 from impasto_dataset.files import staged
-from impasto_evaluation.paper_table import paper_table
+from impasto_evaluation.paper_table import logo_table, paper_table
 
 app = typer.Typer()
 Markdown = Annotated[Path | None, Option(help="The Markdown file to write. Default: print it.")]
@@ -30,24 +31,25 @@ def evaluate(
     ] = None,
     samples: Annotated[int | None, Option(help="How many pictures to generate.")] = None,
     device: Device = None,
+    devices: Devices = None,
 ) -> None:
     """Measure distances, precision and recall, adherence to conditions, and copying."""
     if model and images:
         raise ImpastoError("Give a model or --images, not both.")
-    settings, reports = with_flags(load_params().evaluate, samples=samples), reports_of(images or model or MAIN)
+    settings, reports = (
+        with_flags(load_params().evaluate, samples=samples, devices=devices),
+        reports_of(images or model or MAIN),
+    )
     out = out or Path("metrics", f"{reports.name}.json")
-    from impasto_dataset.dataset import Dataset
     from impasto_evaluation.evaluate import evaluate_model, evaluate_pictures
     from impasto_training.hardware import choose_device
-    from impasto_training.store import load_model
+    from impasto_training.world import run_on_devices
 
-    if images:
-        text = evaluate_pictures(images, Dataset(dataset), settings, choose_device(device), out, reports)
-    else:
-        text = evaluate_model(
-            load_model(model or MAIN, choose_device(device)), Dataset(dataset), settings, out, reports
-        )
-    print(f"{text}\nWrote {out} and {reports}.")
+    job = partial(
+        evaluate_pictures if images else evaluate_model, images or model or MAIN, dataset, settings, out, reports
+    )
+    if run_on_devices(job, choose_device(device), settings.devices).is_first:
+        print(f"{(reports / 'evaluation/report.md').read_text('utf-8')}\nWrote {out} and {reports}.")
 
 
 @app.command()
@@ -68,12 +70,16 @@ def review(
 
 
 @app.command()
-def table(out: Markdown = None) -> None:
+def table(
+    out: Markdown = None, logos: Annotated[bool, Option("--logos", help="As the logo supplement's Table 1.")] = False
+) -> None:
     """Show every model's metrics as the art paper's Table 2, beside the published figures."""
-    results = {name: Revision().document(f"metrics/{name}.json") for name in load_params().models}
+    params = load_params()
+    results = {name: Revision().document(f"metrics/{name}.json") for name in params.models}
     if absent := [name for name, each in results.items() if "details" not in each]:
         raise ImpastoError(f"There are no metrics in metrics/{absent[0]}.json. Run `dvc repro` first.")
-    _emit(paper_table(results), out)
+    budgets = {name: (str(each.recipe), f"{each.kimg:g} kimg") for name in results if (each := params.training(name))}
+    _emit(logo_table(results, budgets) if logos else paper_table(results), out)
 
 
 @app.command()

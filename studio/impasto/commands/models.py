@@ -9,6 +9,7 @@ from typer import Argument, Option
 import impasto
 from impasto.commands.arguments import parse_conditions, parse_seeds
 from impasto.commands.options import Condition, Device, ModelFolder, Out, Psi
+from impasto.params import load_params
 from impasto.truncation import DEFAULT_PSI, Centre, Truncation
 from impasto_dataset.errors import ImpastoError
 from impasto_dataset.settings import Fit
@@ -38,6 +39,21 @@ def generate(
     latents = loaded.stream(numbers, conditions, truncation)
     save_pictures(loaded, ((out / f"seed{latent.origin['seed']:04d}.png", latent) for latent in latents))
     print(f"Wrote {len(numbers)} pictures to {out}." + " The model learnt from synthetic data." * loaded.card.synthetic)
+
+
+@app.command()
+def studio(
+    model: ModelFolder,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8765,
+    host: Annotated[str, Option(help="Any other lets all who can reach it use the model.")] = "127.0.0.1",
+    dataset: Annotated[Path | None, Option(help="For judging. Default: the model's own, if it is in data/.")] = None,
+    device: Device = None,
+) -> None:
+    """Steer, edit and judge a model in a web page."""
+    settings = load_params().evaluate
+    from impasto.web.server import serve
+
+    serve(impasto.load(model, device), dataset, settings, host, port)
 
 
 @app.command()

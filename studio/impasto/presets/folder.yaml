@@ -13,13 +13,19 @@ train:
   kimg: 100 # a first look; raising it later continues the run
   seed: 0
   mirror: false
-  # The rest departs from the published settings, so that a short run on a CPU shows its conditions.
+  # The rest departs from the published settings, for better pictures sooner; see docs/performance.md.
   batch: 16
-  learning_rate: 0.005 # for 256 px and up, 0.0025
+  learning_rate: auto # 0.01 up to 64 px, down to 0.0025 from 256 px
   r1_gamma: 1.0
   path_length_weight: 0
   style_mixing: 0.5
   ema_kimg: 2
+  mismatch_weight: 0.5
+  feature_critic:
+    weight: 1
+  masking:
+    p: 0.33
+    varied: true
   network:
     z_dim: 64
     projection_layers: 0

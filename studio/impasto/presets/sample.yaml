@@ -10,16 +10,20 @@ dataset:
   text_encoder: sentence-transformers/all-MiniLM-L6-v2
 
 train:
-  kimg: 48
+  kimg: 32
   seed: 0
   batch: 16
-  learning_rate: 0.008
+  learning_rate: 0.01
   r1_gamma: 1.0
   path_length_weight: 0
   style_mixing: 0
   ema_kimg: 1
+  mismatch_weight: 0.5
+  feature_critic:
+    weight: 1
   masking:
-    p: 0.1
+    p: 0.15
+    varied: true
   network:
     z_dim: 16
     w_dim: 64
