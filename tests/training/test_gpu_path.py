@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from impasto_training.batches import Batches
 from impasto_training.generator import Renderer, render
 from impasto_training.loop import Loop
 from impasto_training.ops import build, kernels, launch, parity
+from impasto_training.ops.warp import at_once, in_steps
 from impasto_training.recipes import make_gan
 from makers import TINY_LOGO, tiny_settings
 
@@ -43,6 +44,18 @@ def test_the_threads_agree_with_the_twins(dtype, threads, gpu_threads, monkeypat
     assert max(parity.check(CPU, dtype).values()) < parity.TOLERANCES[dtype]
 
 
+@pytest.mark.parametrize("size", [7, 16, 21])
+def test_the_threads_warp_as_the_twin_does_at_any_zoom(size, gpu_threads):
+    rng = torch.Generator().manual_seed(size)
+    inverse = torch.eye(3).repeat(24, 1, 1)
+    inverse[:, :2] += torch.randn(24, 2, 3, generator=rng) * torch.linspace(0, 1, 24)[:, None, None]
+    inverse[:, :2, :2] *= torch.tensor([0.3, 1, 4]).repeat(8)[:, None, None]
+    inverse[:, :2, 2] *= size
+    pictures = torch.randn(24, 3, size, size, generator=rng)
+    found, expected = (parity.derivatives(partial(run, inverse=inverse), (pictures,)) for run in (at_once, in_steps))
+    assert max(map(parity.relative_error, found, expected)) < 1e-4
+
+
 @pytest.mark.parametrize("place", [(0, 0, 0), (4, 12345, 64), (9, 7, 128), (127, 2**20 - 1, 448)])
 def test_a_thread_finds_its_place_in_a_tensor_past_32_bits(place):
     locate, (n, pixel, channel) = ctypes.CDLL(str(library(torch.float32))).locate, place
@@ -51,10 +64,24 @@ def test_a_thread_finds_its_place_in_a_tensor_past_32_bits(place):
     assert locate(ctypes.c_int64(128), 1024, 512, block, pixel) == np.ravel_multi_index(place, (128, 2**20, 512))
 
 
-def make_loop(dataset, **settings):
+def make_loop(dataset, device=CPU, dtype=torch.float32, **settings):
     settings = tiny_settings(logo=TINY_LOGO, ada={"p": 0.5}, micro_batch=2, **settings)
-    gan = make_gan(settings, dataset.schema, 32, CPU, torch.float32)
-    return Loop(gan.recipe(), Batches(dataset, dataset.schema, settings, CPU))
+    gan = make_gan(settings, dataset.schema, 32, device, dtype)
+    return Loop(gan.recipe(), Batches(dataset, dataset.schema, settings, device))
+
+
+@pytest.mark.parametrize("recipe", ["stylegan2-ada", "iwgan-lc"])
+def test_a_run_repeats_exactly(recipe, two_classes, device, kernel_mode):
+    wide = {"channel_base": 1024, "channel_max": 256}  # Several blocks of threads then share a pixel.
+
+    def outcome():
+        loop = make_loop(two_classes, device, torch.bfloat16, recipe=recipe, network=wide)
+        for step in range(3):
+            loop.step(step)
+        return torch.cat([each.flatten() for each in loop.recipe.state.parameters()])
+
+    kernel_mode("require")
+    assert torch.equal(outcome(), outcome())
 
 
 @pytest.mark.parametrize("recipe", ["stylegan2-ada", "dcgan-lc", "iwgan-lc", "iwgan-ac"])

@@ -24,5 +24,5 @@ const char* launch(const Kernel& kernel, const Target&) {
 extern "C" Index locate(Index n, int side, int channels, unsigned block, int pixel) {
   const auto place = Blocks<8>(Grid{n, side, 32, channels}).place(block);
   const Channels<SCALAR, 8> found(reinterpret_cast<void*>(16), place.n, Plane{side, side}, channels, place.channel);
-  return found.start + Index(pixel) * found.count - reinterpret_cast<SCALAR*>(16);
+  return found.address(pixel) - reinterpret_cast<SCALAR*>(16);
 }

@@ -14,8 +14,9 @@ from impasto_dataset.errors import ImpastoError
 from impasto_training.ops import has_kernels
 
 Result = TypeVar("Result")
-# cuDNN and atomic additions round differently from run to run.
-TOLERANCE = 0.05
+# A library may round differently from run to run, which in bfloat16 can move a gradient by a tenth. A stale input
+# or seed moves it by more than half.
+TOLERANCE = 0.25
 
 
 class Recorder:

@@ -57,7 +57,6 @@ def train(
     part = micro_batch(settings.batch, world.size, settings.micro_batch)
     world.agree(digest(dataset.fingerprint, settings.model_dump()))
     keep_freed_memory()
-    torch.backends.cudnn.benchmark = True
     try:
         gan = make_gan(settings, schema, dataset.resolution, device, dtype)
         if source:

@@ -40,7 +40,6 @@ def run(settings: BenchSettings, device: torch.device) -> Iterator[Row]:
     if settings.against and not other.keys() & {"training", "generation"}:
         raise ImpastoError(f"{settings.against} defines neither `training` nor `generation`.")
     keep_freed_memory()
-    torch.backends.cudnn.benchmark = True
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         for part in settings.parts:
             yield from PARTS[part](settings, device, other.get(part))

@@ -1,5 +1,7 @@
 """Adaptive discriminator augmentation (Karras et al. 2020, "Training GANs with Limited Data")."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -15,8 +17,12 @@ INTERVAL = 4
 def recolour(images: Tensor, colour: Tensor) -> Tensor:
     """Transform images [N, 3, H, W] by matrices [N, 3, 4]."""
     n, _, height, width = images.shape
-    pixels, matrices = images.permute(0, 2, 3, 1).flatten(1, 2), colour.to(images.dtype).mT
-    return torch.baddbmm(matrices[:, 3:], pixels, matrices[:, :3]).view(n, height, width, 3).permute(0, 3, 1, 2)
+    # Products three wide leave most of a processor idle, so a few pixels go together, by a block-diagonal matrix.
+    together, colour = math.gcd(height * width, 8), colour.to(images.dtype).mT
+    blocks = torch.eye(together, dtype=images.dtype, device=images.device)[:, None, :, None] * colour[:, None, :3, None]
+    rows = images.permute(0, 2, 3, 1).reshape(n, -1, 3 * together)
+    rows = torch.baddbmm(colour[:, 3:].repeat(1, 1, together), rows, blocks.reshape(n, 3 * together, -1))
+    return rows.view(n, height, width, 3).permute(0, 3, 1, 2)
 
 
 class Ada(nn.Module):

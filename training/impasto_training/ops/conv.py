@@ -32,6 +32,10 @@ def constant_weights() -> Iterator[None]:
         _weights_are_constant = False
 
 
+def weights_are_constant() -> bool:
+    return _weights_are_constant
+
+
 @dataclass(frozen=True)
 class Geometry:
     """`is_winograd` takes the CPU kernel in place of PyTorch's."""

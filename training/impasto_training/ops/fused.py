@@ -1,24 +1,26 @@
 """All that lies between two convolutions, as separate steps and as one kernel."""
 
+from itertools import compress
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
-from impasto_training.ops import kernels, native
-from impasto_training.ops.forms import BINOMIAL, BLUR_FIRST, BLUR_LAST, FROM_RGB, STYLED, TO_RGB, Form, Operands
+from impasto_training.ops import conv, kernels, native
+from impasto_training.ops.forms import BINOMIAL, BLUR_FIRST, BLUR_LAST, FROM_RGB, TO_RGB, Form, Operands
 
 Outputs = tuple[Tensor | None, Tensor | None]
 
 
 def in_steps(steps: ModuleType, o: Operands, form: Form) -> Outputs:
     """y and rgb, by the `bias_act` and `fir` of `steps`. With the twins, this defines the fused kernel."""
-    x, blur, rgb = o.x, (BINOMIAL, *[(4, 1, 1, form.pad, form.pad)] * 2), None
+    x, rgb = o.x, None
     if form.features & FROM_RGB and o.matrix is not None:
         x = _each_pixel(x.to(form.dtype), o.matrix)
     if form.features & BLUR_FIRST:
-        x = steps.fir(x, *blur, None)
+        x = _blur(steps, x, form.pad)
     # The input's gain commutes with the activation, which spares a pass over x.
     bias, strength = (each if each is None else each / form.input_gain for each in (o.bias, o.strength))
     x = steps.bias_act(x, o.scale, o.noise, strength, bias, form.slope, form.gain * form.input_gain, form.clamp)
@@ -29,8 +31,12 @@ def in_steps(steps: ModuleType, o: Operands, form: Form) -> Outputs:
     if o.next_scale is not None:
         x = steps.bias_act(x, o.next_scale, None, None, None, *kernels.LINEAR)
     if form.features & BLUR_LAST:
-        x = steps.fir(x, *blur, None)
+        x = _blur(steps, x, form.pad)
     return x if o.residual is None else x + o.residual, rgb
+
+
+def _blur(steps: ModuleType, x: Tensor, pad: int) -> Tensor:
+    return steps.fir(x, BINOMIAL, *[(4, 1, 1, pad, pad)] * 2, None)
 
 
 def _each_pixel(x: Tensor, matrices: Tensor) -> Tensor:
@@ -47,7 +53,7 @@ def at_once(o: Operands, form: Form) -> Outputs:
 
 
 class _Layer(torch.autograd.Function):
-    """It keeps only its input. A gradient that is itself to be differentiated goes through the separate steps."""
+    """It keeps only its input, and is differentiable twice."""
 
     @staticmethod
     def forward(ctx: Any, form: Form, *tensors: Any) -> Outputs:
@@ -58,36 +64,57 @@ class _Layer(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:
-        o, form, wanted = Operands(*ctx.saved_tensors), ctx.form, ctx.needs_input_grad[1:]
-        found = (_differentiable if torch.is_grad_enabled() else _quick)(o, form, grads, wanted)
-        found["residual"] = grads[0]
-        return None, *(found[name] if each else None for name, each in zip(Operands._fields, wanted, strict=True))
+        o, form, wanted = Operands(*ctx.saved_tensors), ctx.form, _wanted(ctx.needs_input_grad)
+        wants_sums = bool(wanted - {"x", "residual"})
+        if torch.is_grad_enabled():
+            dx, sums = _differentiable(o, form, *grads, wants_sums)
+        else:
+            dx, sums = native.layer_backward(o, form, *grads, wants_dx="x" in wanted, wants_sums=wants_sums)
+        return None, *_gradients(o, dx, sums, grads[0], wanted)
 
 
-def _quick(o: Operands, form: Form, grads: Outputs, wanted: tuple[bool, ...]) -> dict[str, Tensor | None]:
-    wants_sums = any(each and tensor is not None for each, tensor in zip(wanted[1:], o[1:], strict=True))
-    dx, sums = native.layer_backward(o, form, *grads, wants_dx=wanted[0], wants_sums=wants_sums)
-    if sums is None:
-        return {"x": dx}
-    total = sums.sum(0)
-    found = {"x": dx, "bias": total[0]}
-    if form.features & STYLED:
-        found |= {
-            "scale": sums[:, 1],
-            "strength": None if o.noise is None else total[2].sum(),
-            "next_scale": sums[:, 3],
-        }
-    if o.matrix is not None:
-        found["matrix"] = (total[None] if len(o.matrix) == 1 else sums)[:, -3:]
-    return found
+def _differentiable(o: Operands, form: Form, dy: Tensor, drgb: Tensor | None, wants_sums: bool) -> Outputs:
+    """The blurs are linear, and go as steps of their own."""
+    if form.features & BLUR_FIRST:
+        o = o._replace(x=_blur(kernels, o.x, form.pad))
+    if form.features & BLUR_LAST:
+        dy = _blur(kernels, dy, 3 - form.pad)
+    unblurred = form._replace(features=form.features & ~(BLUR_FIRST | BLUR_LAST))
+    dx, sums = _LayerBackward.apply(unblurred, wants_sums, dy, drgb, *o)
+    return _blur(kernels, dx, 3 - form.pad) if form.features & BLUR_FIRST else dx, sums
 
 
-def _differentiable(o: Operands, form: Form, grads: Outputs, wanted: tuple[bool, ...]) -> dict[str, Tensor | None]:
-    # Views, because one operand may depend on another, and only the direct effect belongs here.
-    named = zip(Operands._fields, o, wanted, strict=True)
-    inputs = {name: tensor.view_as(tensor) for name, tensor, each in named if each and tensor is not None}
-    outputs = in_steps(kernels, o._replace(**inputs), form)
-    pairs = [(y, dy) for y, dy in zip(outputs, grads, strict=True) if y is not None and dy is not None]
-    ys, dys = zip(*pairs, strict=True)
-    found = torch.autograd.grad(ys, list(inputs.values()), dys, create_graph=True, allow_unused=True)
-    return dict(zip(inputs, found, strict=True))
+class _LayerBackward(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, form: Form, wants_sums: bool, dy: Tensor, drgb: Tensor | None, *tensors: Any) -> Outputs:
+        ctx.form = form
+        ctx.save_for_backward(dy, drgb, *tensors)
+        ctx.set_materialize_grads(False)
+        return native.layer_backward(Operands(*tensors), form, dy, drgb, wants_sums=wants_sums)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:
+        dy, drgb, *tensors = ctx.saved_tensors
+        o, (of_dx, of_sums) = Operands(*tensors), grads
+        ddy, ddrgb, dx, sums = native.layer_tangent(o, ctx.form, dy, drgb, of_dx, of_sums, ctx.needs_input_grad[3])
+        return None, None, ddy, ddrgb, *_gradients(o, dx, sums, None, _wanted(ctx.needs_input_grad))
+
+
+def _wanted(flags: tuple[bool, ...]) -> set[str]:
+    """The operands that need a gradient. They come last among the inputs."""
+    names = set(compress(Operands._fields, flags[-len(Operands._fields) :]))
+    return names - {"bias", "strength"} if conv.weights_are_constant() else names
+
+
+def _gradients(o: Operands, dx: Tensor | None, sums: Tensor | None, dy: Tensor | None, wanted: set[str]) -> list[Any]:
+    found = {"x": dx, "residual": dy}
+    if sums is not None:
+        if wanted & {"bias", "strength"}:
+            total = sums.sum(0)
+            found |= {"bias": total[0], "strength": total[2].sum() if "strength" in wanted else None}
+        if wanted & {"scale", "next_scale"}:
+            _, found["scale"], _, found["next_scale"], *_ = sums.unbind(1)
+        if o.matrix is not None and "matrix" in wanted:
+            found["matrix"] = sums[:, -3:].sum_to_size(o.matrix.shape)
+    return [found.get(name) if name in wanted else None for name in Operands._fields]

@@ -12,8 +12,8 @@ from impasto_training.ops import launch
 from impasto_training.ops.forms import BINOMIAL, BLUR_FIRST, BLUR_LAST, FROM_RGB, STYLED, TO_RGB, Form, Operands
 from impasto_training.ops.launch import GRID, NHWC, dense, operand, pointers
 
-MAX_TAPS = 64
-LAYER = struct.Struct(f"{GRID}10i4f2q13P")
+MAX_TAPS, TABLE_MARGIN = 64, 16
+LAYER = struct.Struct(f"{GRID}10i4f2q15P")
 FIR = struct.Struct(f"{GRID}18i{MAX_TAPS}f3P")
 WARP = struct.Struct(f"{GRID}2i16f4P")
 WINOGRAD = struct.Struct("q4i5P")
@@ -54,18 +54,51 @@ def _checked(o: Operands, form: Form, shape: Shape, dtype: torch.dtype) -> tuple
     ]
 
 
+def _totals(x: Tensor, shape: Shape) -> Tensor:
+    """[shares, N, H, W, 3], for `Totals` of csrc/grid.h."""
+    n, c, h, w = shape
+    return x.new_zeros((c // math.gcd(c, 64) if launch.is_threaded(x) else 1, n, h, w, 3), dtype=FLOAT)
+
+
+def _picture(totals: Tensor | None) -> Tensor | None:
+    return None if totals is None else (totals[0] if len(totals) == 1 else totals.sum(0)).permute(0, 3, 1, 2)
+
+
+def _launch_layer(
+    name: str, o: Operands, form: Form, walked: Shape, source: Sequence[int], kinds: int, *tensors: Tensor | None
+) -> Tensor | None:
+    """`tensors` are those of LayerArguments from y on. Returns the kernel's sums [N, kinds, C], if any are wanted."""
+    x, dtype, (n, c, h, w) = dense(o.x), form.dtype or o.x.dtype, walked
+    strides, others = _checked(o, form, _shapes(x, o.matrix, form)[0], dtype)
+    plane = launch.plane(x, h, w)
+    grid = launch.grid(x, c, *plane[:2])
+    sums = x.new_empty((n, -(-grid[1] // grid[2]), kinds, c), dtype=FLOAT) if kinds else None
+    pad = 3 - form.pad if form.features & BLUR_LAST and name == "layer_backward" else form.pad
+    sizes = (*grid, *pointers(sums), *plane, *launch.plane(x, *source[2:]), form.features, pad)
+    every = pointers(x, *others, *tensors, *[None] * (7 - len(tensors)))
+    launch.launch(name, LAYER.pack(*sizes, *form[1:5], *strides, *every), x.device, dtype)
+    return sums if sums is None else sums[:, 0] if sums.shape[1] == 1 else sums.sum(1)
+
+
+def _kinds(form: Form) -> int:
+    return 1 + 3 * bool(form.features & STYLED) + 3 * bool(form.features & (TO_RGB | FROM_RGB))
+
+
 def layer(o: Operands, form: Form) -> tuple[Tensor | None, Tensor | None]:
     """y and rgb. With TO_RGB and no next scale, y is left out."""
-    x, dtype = dense(o.x), form.dtype or o.x.dtype
-    active, (n, c, h, w) = _shapes(x, o.matrix, form)
-    strides, others = _checked(o, form, active, dtype)
-    y = None if form.features & TO_RGB and o.next_scale is None else _image((n, c, h, w), x.device, dtype)
-    rgb = _image((n, 3, h, w), x.device, FLOAT).zero_() if form.features & TO_RGB else None
-    plane = launch.plane(x, h, w)
-    sizes = (*launch.grid(x, c, *plane[:2]), 0, *plane, *launch.plane(x, *x.shape[2:]), form.features, form.pad)
-    tensors = pointers(x, *others, y, rgb, None, None, None)
-    launch.launch("layer", LAYER.pack(*sizes, *form[1:5], *strides, *tensors), x.device, dtype)
-    return y, rgb
+    _, output = _shapes(o.x, o.matrix, form)
+    is_last = form.features & TO_RGB and o.next_scale is None
+    y = None if is_last else _image(output, o.x.device, form.dtype or o.x.dtype)
+    rgb = _totals(o.x, output) if form.features & TO_RGB else None
+    _launch_layer("layer", o, form, output, o.x.shape, 0, y, rgb)
+    return y, _picture(rgb)
+
+
+def _from_above(o: Operands, form: Form, dy: Tensor | None, drgb: Tensor | None) -> list[Tensor | None]:
+    if (drgb if form.features & TO_RGB else dy) is None:
+        raise ValueError("The output's gradient is missing.")
+    (n, _, h, w), output = _shapes(o.x, o.matrix, form)
+    return [operand(dy, o.x.device, form.dtype or o.x.dtype, output), operand(drgb, o.x.device, FLOAT, (n, 3, h, w))]
 
 
 def layer_backward(
@@ -78,28 +111,37 @@ def layer_backward(
     wants_sums: bool = True,
 ) -> tuple[Tensor | None, Tensor | None]:
     """dx, and the sums [N, kinds, C] that csrc/layer.h lists. A given activation `y` is not computed again."""
-    x, dtype, device, features = dense(o.x), form.dtype or o.x.dtype, o.x.device, form.features
-    active, output = _shapes(x, o.matrix, form)
-    n, c, h, w = active
-    strides, others = _checked(o, form, active, dtype)
-    dy, y = operand(dy, device, dtype, output), operand(y, device, dtype, active)
-    drgb = operand(drgb, device, FLOAT, (n, 3, h, w))
-    if (features & TO_RGB and drgb is None) or (features & BLUR_LAST and dy is None):
-        raise ValueError("The output's gradient is missing.")
-    plane, source = launch.plane(x, h, w), launch.plane(x, *(output if features & BLUR_LAST else x.shape)[2:])
-    grid = launch.grid(x, c, *plane[:2])
-    kinds = 1 + 3 * bool(features & STYLED) + 3 * bool(features & (TO_RGB | FROM_RGB))
-    sums = x.new_empty((n, -(-grid[1] // grid[2]), kinds, c), dtype=FLOAT) if wants_sums else None
+    dtype, device, features = form.dtype or o.x.dtype, o.x.device, form.features
+    active, output = _shapes(o.x, o.matrix, form)
     dx = None if features & FROM_RGB else _image(active, device, dtype)
-    rgb = torch.zeros_like(x, memory_format=NHWC) if features & FROM_RGB and wants_dx else None
-    sizes = (*grid, *pointers(sums), *plane, *source, features, 3 - form.pad if features & BLUR_LAST else form.pad)
-    tensors = pointers(x, *others, y, rgb, dy, drgb, dx)
-    launch.launch("layer_backward", LAYER.pack(*sizes, *form[1:5], *strides, *tensors), device, dtype)
+    rgb = _totals(o.x, active) if features & FROM_RGB and wants_dx else None
+    tensors = operand(y, device, dtype, active), rgb, *_from_above(o, form, dy, drgb), dx
+    source = output if features & BLUR_LAST else o.x.shape
+    sums = _launch_layer("layer_backward", o, form, active, source, _kinds(form) * wants_sums, *tensors)
     if dx is not None and features & BLUR_FIRST:
         dx = layer(Operands(dx), Form(BLUR_FIRST, pad=3 - form.pad))[0]
-    if sums is not None:
-        sums = sums[:, 0] if sums.shape[1] == 1 else sums.sum(1)
-    return rgb if dx is None else dx, sums
+    return _picture(rgb) if dx is None else dx, sums
+
+
+def layer_tangent(
+    o: Operands,
+    form: Form,
+    dy: Tensor | None,
+    drgb: Tensor | None,
+    of_dx: Tensor | None,
+    of_sums: Tensor | None,
+    wants_ddrgb: bool,
+) -> tuple[Tensor | None, Tensor | None, Tensor | None, Tensor | None]:
+    """From the gradients of `layer_backward`'s results: those of dy and drgb, and dx and sums for the operands."""
+    dtype, device, features = form.dtype or o.x.dtype, o.x.device, form.features
+    shape, _ = _shapes(o.x, o.matrix, form)
+    ddy, dx = (_image(shape, device, dtype) if each else None for each in (dy is not None, features & STYLED))
+    rgb = _totals(o.x, shape) if wants_ddrgb or (features & FROM_RGB and of_sums is not None) else None
+    of_dx = operand(torch.zeros_like(o.x) if of_dx is None else of_dx, device, o.x.dtype, o.x.shape)
+    of_sums = operand(of_sums, device, FLOAT, (shape[0], _kinds(form), shape[1]))
+    tensors = ddy, rgb, *_from_above(o, form, dy, drgb), dx, of_dx, of_sums
+    sums = _launch_layer("layer_tangent", o, form, shape, shape, _kinds(form) if features else 0, *tensors)
+    return (ddy, None, _picture(rgb), sums) if features & FROM_RGB else (ddy, _picture(rgb), dx, sums)
 
 
 def bias_act(
@@ -175,7 +217,7 @@ def fir(
 
 @lru_cache
 def _table(taps: tuple[float, ...], device: torch.device) -> Tensor:
-    return torch.tensor(taps, dtype=FLOAT, device=device)
+    return torch.tensor([0.0] * TABLE_MARGIN + [*taps] + [0.0] * TABLE_MARGIN, dtype=FLOAT, device=device)
 
 
 def warp(x: Tensor, inverse: Tensor, taps: Sequence[float], size: int, samples: int, adjoint: bool) -> Tensor:
@@ -183,7 +225,7 @@ def warp(x: Tensor, inverse: Tensor, taps: Sequence[float], size: int, samples: 
     n, (before, after) = len(inverse), (samples, size) if adjoint else (size, samples)
     inputs = operand(inverse, x.device, FLOAT, (n, 3, 3)), operand(x, x.device, FLOAT, (n, 4, before, before))
     y, table = _image((n, 4, after, after), x.device, FLOAT), (0.0, *taps, 0.0, 0.0, 0.0)
-    grid = (n, -(-after // 4) * 4 * after, 128, 4, 1, 0) if launch.is_threaded(x) else (n, 1, 1, 4, 1, 0)
+    grid = (n, -(-after // 8) * 4 * -(-after // 2), 128, 4, 1, 0) if launch.is_threaded(x) else (n, 1, 1, 4, 1, 0)
     arguments = WARP.pack(*grid, size, samples, *table, *pointers(_table(table, x.device), *inputs, y))
     launch.launch("warp_adjoint" if adjoint else "warp", arguments, x.device, FLOAT)
     return y

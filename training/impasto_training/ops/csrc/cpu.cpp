@@ -13,7 +13,7 @@
 #include <algorithm>
 
 #include "fir.h"
-#include "layer.h"
+#include "layer_tangent.h"
 #include "warp_cpu.h"
 #include "winograd.h"
 

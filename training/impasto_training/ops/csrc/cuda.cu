@@ -4,9 +4,15 @@
 #include "threads.h"
 
 constexpr int BLOCK = 256;
+// How many blocks must fit in a multiprocessor's registers.
+template <class Kernel>
+constexpr int RESIDENT = Kernel::SUMS > 4 ? 1 : 2;
+template <int Features>
+constexpr int RESIDENT<LayerTangent<Features>> = Features ? 1 : 2;
 
 template <int V, class Kernel>
-__global__ void __launch_bounds__(BLOCK, 2) run_block(const __grid_constant__ Kernel kernel, const Blocks<V> blocks) {
+__global__ void __launch_bounds__(BLOCK, RESIDENT<Kernel>)
+    run_block(const __grid_constant__ Kernel kernel, const Blocks<V> blocks) {
   const Grid& grid = kernel.grid;
   const auto [n, team, channel] = blocks.place(blockIdx.x);
   const int walk = team * grid.team + threadIdx.y;

@@ -21,7 +21,8 @@ const char* launch_layer(const LayerArguments& arguments, const Target& target) 
   return "no kernel has these features";
 }
 
-#define FEATURES 0, STYLED, STYLED | TO_RGB, STYLED | BLUR_FIRST, BLUR_LAST, FROM_RGB
+#define UNBLURRED 0, STYLED, STYLED | TO_RGB, FROM_RGB
+#define FEATURES UNBLURRED, STYLED | BLUR_FIRST, BLUR_LAST
 
 extern "C" {
 
@@ -31,6 +32,10 @@ const char* layer(const LayerArguments* arguments, const Target* target) {
 
 const char* layer_backward(const LayerArguments* arguments, const Target* target) {
   return launch_layer<LayerBackward, FEATURES>(*arguments, *target);
+}
+
+const char* layer_tangent(const LayerArguments* arguments, const Target* target) {
+  return launch_layer<LayerTangent, UNBLURRED>(*arguments, *target);
 }
 
 const char* fir(const FirArguments* a, const Target* target) {

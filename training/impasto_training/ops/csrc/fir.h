@@ -48,12 +48,15 @@ struct Fir : FirArguments {
       const int pixel = plane.pixel(walk.line, at), corner = source.pixel(top, left);
       const int first_tap = top_tap * across.tap_step + left_tap * along.tap_step;
       Lanes<V> sum;
-      if (added) added.prefetch(plane, walk.line, at, walk.end), sum = added(pixel);
+      if (added) added.prefetch(plane, walk, at), sum = added(pixel);
       const auto add = [&](int v, int u) {
         const float tap = taps[first_tap + v * across.up * across.tap_step + u * along.up * along.tap_step];
         sum += tap * in(corner + source.pixel(v, u));
       };
       if (bottom - top == Lines && right - left == Length) {
+        if (Lines == 4 && Length == 4 && right + AHEAD <= source.length) {
+          UNROLL for (int k = 0; k < 4; ++k) in.prefetch(corner + source.pixel(1 + k % 2, 2 + AHEAD + k / 2));
+        }
         UNROLL for (int v = 0; v < Lines; ++v) UNROLL for (int u = 0; u < Length; ++u) add(v, u);
       } else {
         for (int v = 0; v < bottom - top; ++v)

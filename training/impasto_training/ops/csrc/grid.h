@@ -36,39 +36,84 @@ struct Walk {
   }
 };
 
+// Keeps a value in a register, which nvcc would otherwise compute again at each step of a walk.
+template <class T>
+BODY T kept(T value) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<T, float>) asm volatile("" : "+f"(value));
+  else if constexpr (sizeof(T) == 4) asm volatile("" : "+r"(value));
+  else asm volatile("" : "+l"(value));
+#endif
+  return value;
+}
+
 // V channels of one sample. A null tensor gives a Channels that is false.
 template <class T, int V>
 struct Channels {
-  T* start;
-  int count;
+  bool exists;
+  Index start;
+  int bytes;  // From one pixel to the next.
 
-  BODY Channels(const void* tensor, Index n, const Plane& plane, int channels, int c)
-      : start(tensor ? (T*)tensor + n * plane.pixels() * channels + c : nullptr), count(channels) {}
-  BODY explicit operator bool() const { return start != nullptr; }
-  BODY Lanes<V> operator()(int pixel) const { return load<V>(start + Index(pixel) * count); }
-  BODY void set(int pixel, const Lanes<V>& values) const { store(start + Index(pixel) * count, values); }
+  BODY Channels(const void* data, Index n, const Plane& plane, int channels, int c)
+      : exists(data),
+        start(kept(Index(data) + (n * plane.pixels() * channels + c) * Index(sizeof(T)))),
+        bytes(channels * sizeof(T)) {}
+  BODY explicit operator bool() const { return exists; }
+  BODY T* address(int pixel) const {
+#ifdef __CUDA_ARCH__
+    Index found;
+    asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(found) : "r"(pixel), "r"(bytes), "l"(start));
+    return static_cast<T*>(__cvta_global_to_generic(found));
+#else
+    return reinterpret_cast<T*>(start + Index(pixel) * bytes);
+#endif
+  }
+  BODY Lanes<V> operator()(int pixel) const { return load<V>(address(pixel)); }
+  BODY void set(int pixel, const Lanes<V>& values) const { store(address(pixel), values); }
 
   // A thread has few loads in flight, too few to hide the memory's latency by themselves.
-  BODY void prefetch(const Plane& plane, int line, int at, int end) const {
+  BODY void prefetch(int pixel) const {
 #ifdef __CUDA_ARCH__
-    if (start && at + AHEAD < end)
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(start + Index(plane.pixel(line, at + AHEAD)) * count));
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address(pixel)));
 #endif
+  }
+  BODY void prefetch(const Plane& plane, const Walk& walk, int at) const {
+    prefetch(plane.pixel(walk.line, at + AHEAD < walk.end ? at + AHEAD : walk.end - 1));
   }
 };
 
-// Add to a total over all channels. On a GPU these belong to several threads, and to several blocks.
-BODY void add_across_channels(float* total, float value) {
-#ifdef __CUDA_ARCH__
-  const unsigned group = ((1u << blockDim.x) - 1) << (threadIdx.y * blockDim.x % 32);
-  if (blockDim.x > 4) value += __shfl_xor_sync(group, value, 4);
-  if (blockDim.x > 2) value += __shfl_xor_sync(group, value, 2);
-  if (blockDim.x > 1) value += __shfl_xor_sync(group, value, 1);
-  if (threadIdx.x == 0) atomicAdd(total, value);
+// A picture [n, pixels, 3] of sums over all channels, which starts at zero. On a GPU the channels belong to several
+// blocks. Each has a picture of its own, since the order of atomic additions would change the result from run to run.
+struct Totals {
+  const Channels<float, 3> picture;
+  const int lines;
+
+  BODY Totals(float* rgb, const Grid& grid, const Plane& plane, Index n, int c)
+      : picture(rgb, n + grid.n * share(grid, c), plane, 3, 0), lines(plane.lines) {}
+
+  static BODY int share(const Grid& grid, int c) {
+#ifdef __CUDACC__
+    return c / (grid.channels % 64 ? grid.channels & -grid.channels : 64);
 #else
-  *total += value;
+    return 0;
 #endif
-}
+  }
+
+  BODY void add(int pixel, Lanes<3> rgb) const {
+#ifdef __CUDA_ARCH__
+    const auto gather = [&](unsigned peers, int count) {
+      for (int apart = 1; apart < count; apart *= 2)
+        UNROLL for (float& value : rgb.word) value += __shfl_xor_sync(peers, value, apart);
+    };
+    // Constants are faster, but a whole warp only walks together if it lies within one strip.
+    if (blockDim.x == 8 && lines % 4 == 0) gather(~0u, 8);
+    else gather(((1u << blockDim.x) - 1) << (threadIdx.y * blockDim.x % 32), blockDim.x);
+    if (threadIdx.x == 0) picture.set(pixel, rgb);
+#else
+    picture.set(pixel, picture(pixel) + rgb);
+#endif
+  }
+};
 
 // Where to run.
 struct Target {

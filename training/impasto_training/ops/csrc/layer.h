@@ -13,17 +13,24 @@ enum Feature { STYLED = 1, BLUR_FIRST = 2, BLUR_LAST = 4, TO_RGB = 8, FROM_RGB =
 template <int V>
 struct Blur {
   const Plane plane;
-  const int lead;
+  const int lead, last;
   int starts[4];
   float weights[4];
-  Lanes<V> history[3];
+  Lanes<V> pending[3];
 
-  BODY Blur(const Plane& source, int line, int pad) : plane(source), lead(3 - pad) {
+  BODY Blur(const Plane& source, const Walk& walk, int pad)
+      : plane(source), lead(3 - pad), last((walk.end + lead < plane.length ? walk.end + lead : plane.length) - 1) {
     UNROLL for (int tap = 0; tap < 4; ++tap) {
-      const int from = line + tap - pad, nearest = from < 0 ? 0 : from < plane.lines ? from : plane.lines - 1;
-      starts[tap] = plane.pixel(nearest, 0);
-      weights[tap] = from != nearest ? 0.f : tap % 3 ? 3.f / 64 : 1.f / 64;
+      const int from = walk.line + tap - pad, nearest = from < 0 ? 0 : from < plane.lines ? from : plane.lines - 1;
+      starts[tap] = kept(plane.pixel(nearest, 0));
+      weights[tap] = kept(from != nearest ? 0.f : tap % 3 ? 3.f / 64 : 1.f / 64);
     }
+  }
+
+  template <class T>
+  BODY void prefetch(const Channels<T, V>& tensor, int at) const {
+    const int wanted = at + lead + AHEAD < last ? at + lead + AHEAD : last;
+    tensor.prefetch(starts[2] + (wanted > 0 ? wanted : 0) * plane.step);
   }
 
   // The output at `at`, provided that the three before it were asked for.
@@ -33,12 +40,9 @@ struct Blur {
     if (at + lead >= 0 && at + lead < plane.length) {
       UNROLL for (int tap = 0; tap < 4; ++tap) sum += weights[tap] * read(starts[tap] + (at + lead) * plane.step);
     }
-    UNROLL for (int stage = 0; stage < 3; ++stage) {
-      const Lanes<V> before = history[stage];
-      history[stage] = sum;
-      sum += before;
-    }
-    return sum;
+    const Lanes<V> result = pending[0] + sum;
+    pending[0] = pending[1] + 3.f * sum, pending[1] = pending[2] + 3.f * sum, pending[2] = sum;
+    return result;
   }
 };
 
@@ -53,17 +57,36 @@ struct LayerArguments {
   const void* residual;
   const float* matrix;  // [n, 3, channels]
   void* y;
-  float* rgb;  // Starts at zero.
+  float* rgb;  // See Totals.
   const void* dy;
   const float* drgb;
   void* dx;
+  const void* of_dx;  // The gradients of the backward pass's results; see layer_tangent.h.
+  const float* of_sums;
+};
+
+// One matrix [3, V], applied to a pixel.
+template <int V>
+struct Colours {
+  Lanes<V> rows[3];
+
+  BODY Lanes<V> expand(const Lanes<3>& rgb) const {
+    return rgb.word[0] * rows[0] + rgb.word[1] * rows[1] + rgb.word[2] * rows[2];
+  }
+
+  BODY Lanes<3> contract(const Lanes<V>& values) const {
+    Lanes<3> rgb;
+    UNROLL for (int k = 0; k < 3; ++k) rgb.word[k] = (values * rows[k]).template fold<1>();
+    return rgb;
+  }
 };
 
 // What stays the same along a walk, with `gain` folded in.
 template <int Features, int V>
 struct LayerConstants {
   const LayerArguments& a;
-  Lanes<V> scale, bias, next_scale = 1.f, matrix[3];
+  Lanes<V> scale, bias, next_scale = 1.f;
+  Colours<V> matrix;
   const float* noise = nullptr;
   float strength = 0.f;
 
@@ -76,7 +99,7 @@ struct LayerConstants {
       if (a.noise) noise = a.noise + n * a.noise_stride, strength = a.strength ? a.gain * *a.strength : 0.f;
     }
     if constexpr (Features & (TO_RGB | FROM_RGB)) {
-      UNROLL for (int k = 0; k < 3; ++k) matrix[k] = load<V>(a.matrix + n * a.matrix_stride + k * channels + c);
+      UNROLL for (int k = 0; k < 3; ++k) matrix.rows[k] = load<V>(a.matrix + n * a.matrix_stride + k * channels + c);
     }
   }
 
@@ -93,10 +116,11 @@ struct LayerConstants {
     return v;
   }
 
-  BODY Lanes<V> expand(const float* rgb) const { return rgb[0] * matrix[0] + rgb[1] * matrix[1] + rgb[2] * matrix[2]; }
-
-  BODY void contract(float* rgb, const Lanes<V>& values) const {
-    UNROLL for (int k = 0; k < 3; ++k) add_across_channels(rgb + k, (values * matrix[k]).template fold<1>());
+  // `values` times the activation's slope where it gave `active`, without the gain.
+  BODY Lanes<V> sloped(const Lanes<V>& values, const Lanes<V>& active) const {
+    const Lanes<V> v = if_above(active, 0.f, values, a.slope * values);
+    if (__builtin_expect(a.clamp < INFINITY, 0)) return if_above(a.clamp, larger(active, 0.f - active), v, 0.f);
+    return v;
   }
 };
 
@@ -109,27 +133,30 @@ struct Layer : LayerArguments {
   BODY void run(Index n, int number, int c, Lanes<V>*) const {
     const Walk walk(grid, plane, number);
     const LayerConstants<Features, V> layer(*this, n, c);
-    const Channels<T, V> in(Features & FROM_RGB ? nullptr : x, n, source, grid.channels, c);
+    const Channels<T, V> in(x, n, source, grid.channels, c);
     const Channels<T, V> out(y, n, plane, grid.channels, c), added(residual, n, plane, grid.channels, c);
-    const Index sample = n * plane.pixels();
+    const Channels<float, 3> picture(x, n, plane, 3, 0);
+    const Totals totals(rgb, grid, plane, n, c);
     const auto read = [&](int pixel) {
-      if constexpr (Features & FROM_RGB) return layer.expand(static_cast<const float*>(x) + (sample + pixel) * 3);
+      if constexpr (Features & FROM_RGB) return layer.matrix.expand(picture(pixel));
       else if constexpr (Features & BLUR_LAST) return layer.activate(in(pixel), 0.f);
       else return in(pixel);
     };
-    Blur<V> blur(source, walk.line, pad);
-    const int lead = BLURS ? blur.lead : 0, line = walk.line < source.lines ? walk.line : 0;
-    const int end = walk.end + lead < source.length ? walk.end + lead : source.length;
+    Blur<V> blur(source, walk, pad);
     for (int at = walk.first - 3 * BLURS; at < walk.end; ++at) {
       const int pixel = plane.pixel(walk.line, at);
-      if (at + lead >= 0) in.prefetch(source, line, at + lead, end);
-      Lanes<V> value = BLURS ? blur.next(at, read) : read(pixel);
-      if (at < walk.first) continue;
-      if constexpr (!(Features & BLUR_LAST)) value = layer.activate(value, layer.level(pixel));
-      if constexpr (Features & TO_RGB) layer.contract(rgb + (sample + pixel) * 3, value);
+      const float level = BLURS && at < walk.first ? 0.f : layer.level(pixel);
+      if constexpr (BLURS) blur.prefetch(in, at);
+      else if constexpr (Features & FROM_RGB) picture.prefetch(plane, walk, at);
+      else in.prefetch(plane, walk, at);
+      Lanes<V> value = BLURS ? blur.next(at, read) : read(pixel), addend;
+      if (BLURS && at < walk.first) continue;
+      if (Features == 0 && added) added.prefetch(plane, walk, at), addend = added(pixel);
+      if constexpr (!(Features & BLUR_LAST)) value = layer.activate(value, level);
+      if constexpr (Features & TO_RGB) totals.add(pixel, layer.matrix.contract(value));
       if constexpr (Features & STYLED) value = value * layer.next_scale;
-      if (Features == 0 && added) added.prefetch(plane, walk.line, at, walk.end), value += added(pixel);
-      if (out) out.set(pixel, value);
+      if constexpr (Features == 0) value += addend;
+      if (!(Features & TO_RGB) || out) out.set(pixel, value);
     }
   }
 };
@@ -145,41 +172,46 @@ struct LayerBackward : LayerArguments {
   BODY void run(Index n, int number, int c, Lanes<V>* sums) const {
     const Walk walk(grid, plane, number);
     const LayerConstants<Features, V> layer(*this, n, c);
-    const Channels<T, V> in(Features & FROM_RGB ? nullptr : x, n, Features & BLUR_FIRST ? source : plane, grid.channels, c);
+    const Channels<T, V> in(x, n, Features & BLUR_FIRST ? source : plane, grid.channels, c);
     const Channels<T, V> above(dy, n, Features & BLUR_LAST ? source : plane, grid.channels, c);
-    const Channels<T, V> known(IS_SIMPLE ? y : nullptr, n, plane, grid.channels, c), out(dx, n, plane, grid.channels, c);
-    const Index sample = n * plane.pixels();
-    Blur<V> blur(source, walk.line, pad);
+    const Channels<T, V> known(y, n, plane, grid.channels, c), out(dx, n, plane, grid.channels, c);
+    const Channels<float, 3> picture(Features & FROM_RGB ? x : drgb, n, plane, 3, 0);
+    const Totals totals(rgb, grid, plane, n, c);
+    Blur<V> blur(source, walk, pad);
     for (int at = walk.first - 3 * BLURS; at < walk.end; ++at) {
       const int pixel = plane.pixel(walk.line, at);
-      const Channels<T, V>& blurred = Features & BLUR_FIRST ? in : above;
-      Lanes<V> input, g;
+      Lanes<V> input, g, active;
+      Lanes<3> colours;
+      float level = 0.f;
+      // All loads come first, so that their waits overlap.
+      if (!BLURS || at >= walk.first) {
+        level = layer.level(pixel);
+        if constexpr (Features & (FROM_RGB | TO_RGB)) picture.prefetch(plane, walk, at), colours = picture(pixel);
+        if constexpr (!(Features & (BLUR_FIRST | FROM_RGB))) in.prefetch(plane, walk, at), input = in(pixel);
+        if (!(Features & BLUR_LAST) && (!(Features & TO_RGB) || above)) above.prefetch(plane, walk, at), g = above(pixel);
+        if (IS_SIMPLE && known) known.prefetch(plane, walk, at), active = known(pixel);
+      }
       if constexpr (BLURS) {
-        if (at + blur.lead >= 0) blurred.prefetch(source, walk.line, at + blur.lead, source.length);
+        const Channels<T, V>& blurred = Features & BLUR_FIRST ? in : above;
+        blur.prefetch(blurred, at);
         (Features & BLUR_FIRST ? input : g) = blur.next(at, blurred);
         if (at < walk.first) continue;
       }
-      const float* colours = (Features & FROM_RGB ? static_cast<const float*>(x) : drgb) + (sample + pixel) * 3;
-      if constexpr (Features & FROM_RGB) input = layer.expand(colours);
-      if (!(Features & BLUR_FIRST) && in) in.prefetch(plane, walk.line, at, walk.end), input = in(pixel);
-      if (!(Features & BLUR_LAST) && above) above.prefetch(plane, walk.line, at, walk.end), g = above(pixel);
-      known.prefetch(plane, walk.line, at, walk.end);
+      if constexpr (Features & FROM_RGB) input = layer.matrix.expand(colours);
+      if (!(IS_SIMPLE && known)) active = layer.activate(input, level);
 
-      const float level = layer.level(pixel);
-      const Lanes<V> active = known ? known(pixel) : layer.activate(input, level);
       if constexpr (Features & STYLED) sums[3] += g * active, g = g * layer.next_scale;
       if constexpr (Features & TO_RGB) {
-        g += layer.expand(colours);
-        UNROLL for (int k = 0; k < 3; ++k) sums[MATRIX + k] += colours[k] * active;
+        g += layer.matrix.expand(colours);
+        UNROLL for (int k = 0; k < 3; ++k) sums[MATRIX + k] += colours.word[k] * active;
       }
-      g = if_above(active, 0.f, g, slope * g);
-      if (clamp < INFINITY) g = if_above(clamp, larger(active, 0.f - active), g, 0.f);
+      g = layer.sloped(g, active);
       sums[0] += gain * g;
       if constexpr (Features & STYLED) sums[1] += gain * input_gain * g * input, sums[2] += gain * level * g;
       g = g * layer.scale;
       if constexpr (Features & FROM_RGB) {
-        UNROLL for (int k = 0; k < 3; ++k) sums[MATRIX + k] += colours[k] * g;
-        if (rgb) layer.contract(rgb + (sample + pixel) * 3, g);
+        UNROLL for (int k = 0; k < 3; ++k) sums[MATRIX + k] += colours.word[k] * g;
+        if (rgb) totals.add(pixel, layer.matrix.contract(g));
       } else {
         out.set(pixel, g);
       }

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "fir.h"
-#include "layer.h"
-#include "warp.h"
+#include "layer_tangent.h"
+#include "warp_gpu.h"
 
 #define WIDTHS 8, 4
 using Warp = ThreadWarp;
