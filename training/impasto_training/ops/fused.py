@@ -65,12 +65,12 @@ class _Layer(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:
         o, form, wanted = Operands(*ctx.saved_tensors), ctx.form, _wanted(ctx.needs_input_grad)
-        wants_sums = bool(wanted - {"x", "residual"})
+        (dy, drgb), wants_sums = grads, bool(wanted - {"x", "residual"})
         if torch.is_grad_enabled():
-            dx, sums = _differentiable(o, form, *grads, wants_sums)
+            dx, sums = _differentiable(o, form, dy, drgb, wants_sums)
         else:
-            dx, sums = native.layer_backward(o, form, *grads, wants_dx="x" in wanted, wants_sums=wants_sums)
-        return None, *_gradients(o, dx, sums, grads[0], wanted)
+            dx, sums = native.layer_backward(o, form, dy, drgb, wants_dx="x" in wanted, wants_sums=wants_sums)
+        return None, *_gradients(o, dx, sums, dy, wanted)
 
 
 def _differentiable(o: Operands, form: Form, dy: Tensor, drgb: Tensor | None, wants_sums: bool) -> Outputs:
