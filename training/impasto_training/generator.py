@@ -99,7 +99,7 @@ def from_pixels(pixels: Pixels, device: torch.device) -> Tensor:
 
 def batch_size(generator: Generator) -> int:
     """As many pictures as keep the device busy; on a CPU, few enough to stay in its cache."""
-    return max(1, (2**23 if generator.device.type == "cuda" else 2**17) // max(generator.resolution, 64) ** 2)
+    return max(1, (2**23 if generator.device.type == "cuda" else 2**18) // max(generator.resolution, 64) ** 2)
 
 
 @torch.no_grad()
