@@ -56,9 +56,17 @@ struct Channels {
 
   BODY Channels(const void* data, Index n, const Plane& plane, int channels, int c)
       : exists(data),
-        start(kept(Index(data) + (n * plane.pixels() * channels + c) * Index(sizeof(T)))),
+        start(kept(as_number(data) + (n * plane.pixels() * channels + c) * Index(sizeof(T)))),
         bytes(channels * sizeof(T)) {}
   BODY explicit operator bool() const { return exists; }
+  static BODY Index as_number(const void* data) {
+#ifdef __CUDA_ARCH__
+    return __cvta_generic_to_global(data);
+#else
+    return Index(data);
+#endif
+  }
+  // On a GPU this is one multiplication, and the result is known to be in global memory.
   BODY T* address(int pixel) const {
 #ifdef __CUDA_ARCH__
     Index found;
