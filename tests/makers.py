@@ -16,6 +16,7 @@ from impasto_training.settings import TrainSettings
 from impasto_training.store import save_model
 
 TINY_NETWORK = {"z_dim": 8, "w_dim": 16, "projection_layers": 0, "channel_base": 128, "channel_max": 16}
+STEERING = {"mismatch_weight": 1, "adherence_weight": 2, "variety_weight": 6}
 TINY_LOGO = {"z_dim": 8, "width": 8, "critic_steps": 2, "generator_steps": 2}
 
 

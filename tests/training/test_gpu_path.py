@@ -17,7 +17,7 @@ from impasto_training.loop import Loop
 from impasto_training.ops import build, kernels, launch, parity
 from impasto_training.ops.warp import at_once, in_steps
 from impasto_training.recipes import make_gan
-from makers import TINY_LOGO, tiny_settings
+from makers import STEERING, TINY_LOGO, tiny_settings
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="nvcc needs Linux")
 CPU = torch.device("cpu")
@@ -91,7 +91,7 @@ def test_no_loss_reads_a_value_back_or_makes_a_tensor_on_the_host(recipe, two_cl
             seen.add(function.overloadpacket.__name__)
             return function(*arguments, **options or {})
 
-    loop, seen = make_loop(two_classes, recipe=recipe, feature_critic={"weight": 1}, mismatch_weight=1), set()
+    loop, seen = make_loop(two_classes, recipe=recipe, feature_critic={"weight": 1}, **STEERING), set()
     loop.step(0)
     drawn = loop.batches.at(0)
     monkeypatch.setattr(kernels, "is_in_torch_dispatch_mode", lambda: False)

@@ -20,12 +20,12 @@ from impasto_training.batches import Batches
 from impasto_training.loop import Loop
 from impasto_training.recipes.stylegan import StyleGanAda
 from impasto_training.store import load_model
-from makers import TINY_NETWORK, build_dataset, tiny_settings, write_pictures
+from makers import STEERING, TINY_NETWORK, build_dataset, tiny_settings, write_pictures
 
 CPU = torch.device("cpu")
 STEP = Loop.step
 BUSY = {"ada": {"p": 0.5, "target": 0.01, "speed_kimg": 1}, "mirror": True, "kimg": 0.08}
-AIDED = {"feature_critic": {"weight": 1}, "mismatch_weight": 0.5, "masking": {"p": 0.33, "varied": True}}
+AIDED = {"feature_critic": {"weight": 1}, "masking": {"p": 0.33, "varied": True}} | STEERING
 
 
 def train(dataset, out, **settings):

@@ -6,6 +6,8 @@ from torch import Tensor
 
 from impasto_training.ops.conv import constant_weights
 
+TEMPERATURE, LAYOUT_SIDE = 0.5, 8
+
 
 def generator_loss(fake_logits: Tensor) -> Tensor:
     """The non-saturating logistic loss (Goodfellow et al. 2014)."""
@@ -16,9 +18,22 @@ def discriminator_loss(fake_logits: Tensor, real_logits: Tensor) -> Tensor:
     return F.softplus(fake_logits) + F.softplus(-real_logits)
 
 
-def mismatch_loss(own_logits: Tensor, other_logits: Tensor) -> Tensor:
-    """A picture should score higher under its own condition than under another's (after Reed et al. 2016)."""
-    return F.softplus(other_logits - own_logits)
+def mismatch_loss(logits: Tensor) -> Tensor:
+    """Of logits [K, N] under K conditions, the first should be the highest (after Reed et al. 2016)."""
+    return -F.log_softmax(logits / TEMPERATURE, dim=0)[0]
+
+
+def sameness_loss(first: Tensor, second: Tensor, real: Tensor) -> Tensor:
+    """For the whole batch: how much nearer two samples of one condition are to each other than to a real picture of it.
+
+    Both distances are equal, on average, if the generator is right. It sees the pictures' layout and colours alone.
+    """
+    a, b, x = (F.avg_pool2d(images, images.shape[2] // LAYOUT_SIDE) for images in (first, second, real))
+
+    def distance(u: Tensor, v: Tensor) -> Tensor:
+        return ((u - v).square().mean(dim=(1, 2, 3)) + 1e-8).sqrt().mean()
+
+    return ((distance(a, x) + distance(b, x)).detach() / 2 - distance(a, b)).relu()
 
 
 def r1_penalty(real_logits: Tensor, real: Tensor) -> Tensor:

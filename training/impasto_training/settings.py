@@ -105,6 +105,8 @@ class TrainSettings(Settings):
     r1_gamma: float | None = Field(default=None, ge=0)
     path_length_weight: float = Field(default=2.0, ge=0)
     mismatch_weight: float = Field(default=0, ge=0)
+    adherence_weight: float = Field(default=0, ge=0)
+    variety_weight: float = Field(default=0, ge=0)
     style_mixing: float = Field(default=0.9, ge=0, le=1)
     ema_kimg: float | None = Field(default=None, ge=0)
     mirror: bool = False

@@ -20,7 +20,9 @@ train:
   path_length_weight: 0
   style_mixing: 0.5
   ema_kimg: 2
-  mismatch_weight: 0.5
+  mismatch_weight: 1
+  adherence_weight: 2
+  variety_weight: 6
   feature_critic:
     weight: 1
   masking:

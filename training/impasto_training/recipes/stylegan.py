@@ -14,6 +14,7 @@ from impasto_training.batches import Batch
 from impasto_training.generator import from_pixels
 from impasto_training.models.feature_critic import STAGES
 from impasto_training.recipe import Gan, Numbers, Phase, Recipe
+from impasto_training.rivals import Rivals
 from impasto_training.settings import TrainSettings
 
 R1_INTERVAL, PATH_LENGTH_INTERVAL = 16, 4
@@ -37,7 +38,9 @@ class StyleGanAda(Gan):
         self.ema_kimg = settings.batch * 10 / 32 if settings.ema_kimg is None else settings.ema_kimg
         critic = settings.feature_critic
         self._backbone = ResNet("resnet18", critic.weights, len(STAGES), device, dtype) if critic.weight else None
+        self._rivals = Rivals(schema, device) if schema.fields else None
         self._mismatch = settings.mismatch_weight if schema.fields else 0
+        self._adherence = settings.adherence_weight if schema.fields else 0
 
     def _features(self, images: Tensor) -> list[Tensor]:
         assert self._backbone
@@ -57,12 +60,12 @@ class StyleGanAda(Gan):
             ):
                 head.standardise(torch.cat(features))
 
-    def _verdicts(self, images: Tensor, c: Tensor, with_others: bool, batches: int = 1) -> list[tuple[float, Tensor]]:
+    def _verdicts(self, images: Tensor, c: Tensor, with_rivals: bool, batches: int = 1) -> list[tuple[float, Tensor]]:
         """Each discriminator's weight for the generator, and its logits [K, N, patches], the pixels' first.
 
-        They are under each picture's own condition, and if asked then under its neighbour's.
+        They are under each picture's own condition, and if asked then under each of its rivals.
         """
-        sets = torch.stack([c, c.roll(1, 0)]) if with_others else c[None]
+        sets = torch.cat([c[None], self._rivals(c)]) if self._rivals and with_rivals else c[None]
         verdicts = [(1.0, self.discriminator(images, sets, batches)[:, :, None])]
         if self._backbone:
             share = self.settings.feature_critic.weight / len(STAGES)
@@ -103,9 +106,18 @@ class StyleGanAda(Gan):
         return generator.synthesize(w, rng), w
 
     def generator_loss(self, batch: Batch) -> tuple[Tensor, Numbers]:
-        fake, _ = self._fake(batch.fake_c, batch.rng)
-        verdicts = self._verdicts(self.ada(fake, batch.rng), batch.fake_c, False)
-        loss = torch.stack([weight * losses.generator_loss(logits[0]).mean() for weight, logits in verdicts]).sum()
+        pairs = len(batch.c) // 2 if self.settings.variety_weight else 0
+        c = torch.cat([batch.c[:pairs], batch.c[:pairs], batch.fake_c[2 * pairs :]])
+        fake, _ = self._fake(c, batch.rng)
+        terms = []
+        for weight, logits in self._verdicts(self.ada(fake, batch.rng), c, self._adherence > 0):
+            terms.append(weight * losses.generator_loss(logits[0]).mean())
+            if self._adherence:
+                terms.append(weight * self._adherence * losses.mismatch_loss(logits[1:].mean(2)).mean())
+        if pairs:
+            sameness = losses.sameness_loss(fake[:pairs], fake[pairs : 2 * pairs], batch.real()[:pairs])
+            terms.append(self.settings.variety_weight * sameness)
+        loss = torch.stack(terms).sum()
         return loss, {"generator_loss": loss}
 
     def path_length_loss(self, batch: Batch) -> tuple[Tensor, Numbers]:
@@ -125,7 +137,9 @@ class StyleGanAda(Gan):
         )
         terms = [losses.discriminator_loss(*logits[0].chunk(2)).mean() for _, logits in verdicts]
         terms += [
-            self._mismatch * losses.mismatch_loss(*logits[:, n:]).mean() for _, logits in verdicts if self._mismatch
+            self._mismatch * losses.mismatch_loss(logits[1:, n:].mean(2)).mean()
+            for _, logits in verdicts
+            if self._mismatch
         ]
         loss = torch.stack(terms).sum()
         return loss, {"discriminator_loss": loss, "real_sign": verdicts[0][1][0, n:].sign().mean()}
