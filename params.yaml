@@ -18,7 +18,9 @@ train:
   path_length_weight: 0
   style_mixing: 0
   ema_kimg: 1
-  mismatch_weight: 0.5
+  mismatch_weight: 1
+  adherence_weight: 2
+  variety_weight: 6
   feature_critic:
     weight: 1
   masking:
