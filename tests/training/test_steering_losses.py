@@ -25,9 +25,11 @@ def test_rivals_are_the_neighbours_labels_where_a_picture_has_no_wildcard():
     ]
 
 
-def test_texts_are_ranked_where_there_are_no_labels():
-    c = torch.tensor([[0, -1.0], [0, 1]])
-    assert Rivals(Schema(fields=(TEXT,), text_encoder="any"), CPU)(c)[1].tolist() == [[0, 1], [0, -1]]
+@pytest.mark.parametrize("fields", [(TEXT,), (Text(name="t", dimensions=1, tags=True), A)], ids=["alone", "tags"])
+def test_a_text_is_ranked_if_it_is_tags_or_all_there_is(fields):
+    schema = Schema(fields=fields, text_encoder="any")
+    c = torch.tensor([[0, -1.0, 1, 0], [0, 1, 0, 1]])[:, : schema.width]
+    assert torch.equal(Rivals(schema, CPU)(c), torch.stack([c, c.flip(0)]))
 
 
 def test_the_mismatch_loss_is_the_surprise_at_the_first_condition():

@@ -10,10 +10,10 @@ RIVALS = 7
 
 
 class Rivals:
-    """Only labels are ranked, unless there are none: a text fits so few pictures that it would be learnt by heart."""
+    """Labels and tags. Free text only if there is nothing else: it fits one picture, and would be learnt by heart."""
 
     def __init__(self, schema: Schema, device: torch.device) -> None:
-        names = [field.name for field in schema.fields if not isinstance(field, Text)] or schema.names
+        names = [field.name for field in schema.fields if not isinstance(field, Text) or field.tags] or schema.names
         slots = [schema.join({name: np.ones(schema.field(name).width, np.float32)}, 1) for name in names]
         self._slots = torch.from_numpy(np.concatenate(slots)).to(device)
 
