@@ -20,23 +20,23 @@ import numpy as np
 import pandas as pd
 import torch
 
-from impasto.params import parse_params, preset_text
-from impasto_dataset.build import build
+from impasto.project.params import parse_params, preset_text
+from impasto_dataset.build.stage import build
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.settings import DatasetSettings
-from impasto_evaluation import copies, metrics
-from impasto_evaluation.features import Extractor
-from impasto_evaluation.perceptual import Lpips
-from impasto_evaluation.probes import fit_probes
+from impasto_evaluation.metrics import copies, distances
+from impasto_evaluation.metrics.features import Extractor
+from impasto_evaluation.metrics.probes import fit_probes
 from impasto_evaluation.settings import CopySettings, FeatureSettings
-from impasto_training.batches import Batches
+from impasto_training.engine.batches import Batches
+from impasto_training.engine.loop import Loop
 from impasto_training.generator import sample
 from impasto_training.hardware import choose_device, choose_dtype, keep_freed_memory
-from impasto_training.loop import Loop
+from impasto_training.pretrained.lpips import Lpips
 from impasto_training.recipes import make_gan
 from impasto_training.settings import TrainSettings
-from impasto_training.store import MODEL, save_model
+from impasto_training.storage.models import MODEL, save_model
 
 ENTRIES = {"paper": TrainSettings(texts="one"), "folder": parse_params(preset_text("folder")).training("main")}
 HELD_OUT, REPEATS, WILDCARDS, SEARCHED = 750, 2, 375, 100
@@ -87,13 +87,13 @@ def judge(generators: list, data: Dataset, held: Dataset, device: torch.device) 
         return pixels, extract(len(c), pixels.__getitem__, "Generated")
 
     found = {
-        f"KID at {at:.0%}": metrics.kid(real, draw(each, c[:HELD_OUT])[1], rng)
+        f"KID at {at:.0%}": distances.kid(real, draw(each, c[:HELD_OUT])[1], rng)
         for at, each in zip(MOMENTS, generators[:-1], strict=False)
     }
     pixels, fake = draw(generators[-1], c)
-    found["KID"] = metrics.kid(real, fake[:HELD_OUT], rng)
-    found["KID of wildcards"] = metrics.kid(real, draw(generators[-1], 0 * c[:WILDCARDS])[1], rng)
-    found["Recall"] = metrics.precision_and_recall(real, fake, HELD_OUT, rng)[1].value
+    found["KID"] = distances.kid(real, fake[:HELD_OUT], rng)
+    found["KID of wildcards"] = distances.kid(real, draw(generators[-1], 0 * c[:WILDCARDS])[1], rng)
+    found["Recall"] = distances.precision_and_recall(real, fake, HELD_OUT, rng)[1].value
     near = copies.nearest(pixels[:SEARCHED], fake[:SEARCHED], data, trained_on, Lpips(device), device).distances[:, 0]
     found["Near copies"] = float((near < CopySettings().threshold).mean())
     probes = fit_probes(trained_on, ConditionTable(data, data.schema), 50, rng)

@@ -12,7 +12,7 @@ import time
 import numpy as np
 import scipy.linalg
 
-from impasto_evaluation.metrics import distance
+from impasto_evaluation.metrics.distances import distance
 
 REAL, GENERATED, WIDTH = 80_000, 50_000, 2048
 FIELDS = (29, 30, 9, 332)

@@ -14,9 +14,9 @@ from unittest.mock import patch
 from impasto.bench.networks import random_dataset
 from impasto.bench.timing import interleaved
 from impasto_dataset.schema import Category, Schema
-from impasto_training.batches import Batches
+from impasto_training.engine.batches import Batches
+from impasto_training.engine.loop import Loop
 from impasto_training.hardware import choose_device, choose_dtype, keep_freed_memory
-from impasto_training.loop import Loop
 from impasto_training.models.labelled import LabelledConv
 from impasto_training.ops import plain_path
 from impasto_training.recipes import make_gan

@@ -47,7 +47,7 @@ def model_folder(gallery, tmp_path_factory):
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs the command in this process, checks its exit status, and returns all that it printed."""
-    from impasto.cli import main
+    from impasto.cli.main import main
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["impasto", *map(str, arguments)])

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from PIL import Image
 
-from impasto_dataset.build import build
+from impasto_dataset.build.stage import build
 from impasto_dataset.settings import DatasetSettings
-from impasto_training.batches import Batch, Batches
+from impasto_training.engine.batches import Batch, Batches
 from impasto_training.recipes.stylegan import StyleGanAda
 from impasto_training.settings import TrainSettings
-from impasto_training.store import save_model
+from impasto_training.storage.models import save_model
 
 TINY_NETWORK = {"z_dim": 8, "w_dim": 16, "projection_layers": 0, "channel_base": 128, "channel_max": 16}
 STEERING = {"mismatch_weight": 1, "adherence_weight": 2, "variety_weight": 6}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from impasto_dataset.settings import Settings
+from impasto_core.settings import Settings
 
 
 class CrawlSettings(Settings):

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from impasto_core.errors import ImpastoError
+from impasto_core.inputs.names import name_key
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.errors import ImpastoError
-from impasto_dataset.names import name_key
 from impasto_dataset.schema import Category, Distribution, Floats, Schema, Text
 
 Indices = NDArray[np.int64]

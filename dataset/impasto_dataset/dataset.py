@@ -11,11 +11,12 @@ import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from impasto_dataset.errors import ImpastoError
-from impasto_dataset.folders import DATASET
+from impasto_core.errors import ImpastoError
+from impasto_core.folders import DATASET
+from impasto_core.settings import Settings, validate
 from impasto_dataset.images import Pixels
 from impasto_dataset.schema import Schema
-from impasto_dataset.settings import Fit, Resolution, Settings, validate
+from impasto_dataset.settings import Fit, Resolution
 from impasto_dataset.shards import Shards
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from impasto_dataset.errors import ImpastoError
-from impasto_dataset.files import digest, weights_identity
+from impasto_core.errors import ImpastoError
+from impasto_core.files import digest, weights_identity
+from impasto_core.state import cached
 from impasto_dataset.schema import Floats
 from impasto_dataset.shards import chunks, write_shard
-from impasto_dataset.state import cached
 
 SHARD_TEXTS, BATCH = 32768, 4096
 

@@ -10,10 +10,10 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
+from impasto_core.errors import ImpastoError
+from impasto_core.files import staged
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.errors import ImpastoError
-from impasto_dataset.files import staged
 from impasto_dataset.schema import Category, Schema
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from impasto_dataset.errors import ImpastoError, suggest
-from impasto_dataset.names import UNKNOWN, clean_tag, name_key, tidy, weighted
-from impasto_dataset.settings import Settings
+from impasto_core.errors import ImpastoError, suggest
+from impasto_core.inputs.names import UNKNOWN, clean_tag, name_key, tidy, weighted
+from impasto_core.settings import Settings
 
 Floats = NDArray[np.float32]
 Embed = Callable[[list[str]], Floats]

@@ -1,36 +1,15 @@
-"""The base of every settings class, and the settings of the dataset stage."""
+"""The settings of the dataset stage."""
 
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from impasto_dataset.errors import ImpastoError
+from impasto_core.settings import Settings
 
-Validated = TypeVar("Validated", bound=BaseModel)
 Resolution = Literal[32, 64, 128, 256, 512, 1024]
 Fit = Literal["stretch", "crop", "pad"]
 FieldKind = Literal["category", "categories", "distribution", "text", "tags"]
-
-
-class Settings(BaseModel):
-    """Immutable settings in which an unknown key is an error."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
-
-
-def validate(kind: type[Validated], values: object, where: str) -> Validated:
-    """Build `kind` from plain values, or say which keys of `where` are wrong."""
-    try:
-        return kind.model_validate(values)
-    except ValidationError as error:
-        problems = [
-            f"{'.'.join(map(str, problem['loc'])) or 'top level'}: "
-            + ("unknown setting" if problem["type"] == "extra_forbidden" else problem["msg"])
-            for problem in error.errors()
-            if problem["type"] != "default_factory_not_called"
-        ]
-        raise ImpastoError(f"{where}: {'; '.join(problems)}") from None
 
 
 class CleanSettings(Settings):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import ArrayLike, NDArray
 
-from impasto_dataset.files import link_or_copy
+from impasto_core.files import link_or_copy
 
 T = TypeVar("T")
 

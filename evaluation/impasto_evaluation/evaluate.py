@@ -8,22 +8,22 @@ import numpy as np
 import torch
 from PIL import Image
 
+from impasto_core.errors import ImpastoError
+from impasto_core.files import digest, staged, weights_identity, write_json
+from impasto_dataset.build.decoding import decode_pictures
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.decoding import decode_pictures
-from impasto_dataset.errors import ImpastoError
-from impasto_dataset.files import digest, staged, weights_identity, write_json
-from impasto_dataset.inputs import open_inputs
+from impasto_dataset.readers.inputs import open_inputs
 from impasto_dataset.settings import DatasetSettings
 from impasto_dataset.shards import Shards
-from impasto_evaluation.metrics import Score, e_art
-from impasto_evaluation.results import FORMAT, markdown
+from impasto_evaluation.metrics.distances import Score, e_art
+from impasto_evaluation.metrics.suite import Suite
+from impasto_evaluation.reports.results import FORMAT, markdown
+from impasto_evaluation.reports.sample_sheet import cluster_sheets, sample_sheet
 from impasto_evaluation.review import read_e_qual
-from impasto_evaluation.sample_sheet import cluster_sheets, sample_sheet
 from impasto_evaluation.settings import EvaluateSettings
-from impasto_evaluation.suite import Suite
+from impasto_training.engine.distributed import SINGLE_PROCESS, ProcessGroup
 from impasto_training.hardware import keep_freed_memory
-from impasto_training.store import load_model
-from impasto_training.world import ALONE, World
+from impasto_training.storage.models import load_model
 
 
 def evaluate_model(
@@ -33,7 +33,7 @@ def evaluate_model(
     out: Path,
     reports: Path,
     device: torch.device,
-    world: World = ALONE,
+    world: ProcessGroup = SINGLE_PROCESS,
 ) -> None:
     """Write the metrics to `out`, and the sheets and report under `reports`."""
     model, dataset = load_model(name, device), Dataset(data)
@@ -75,7 +75,7 @@ def evaluate_pictures(
     out: Path,
     reports: Path,
     device: torch.device,
-    world: World = ALONE,
+    world: ProcessGroup = SINGLE_PROCESS,
 ) -> None:
     """As `evaluate_model`, for all pictures of a folder or archive, squared and resized as the dataset's were."""
     dataset = Dataset(data)
@@ -91,7 +91,7 @@ def evaluate_pictures(
         _write(suite, dataset.manifest.synthetic, {"generated": len(rows)}, out, reports)
 
 
-def _start(dataset: Dataset, settings: EvaluateSettings, device: torch.device, out: Path, world: World) -> Suite:
+def _start(dataset: Dataset, settings: EvaluateSettings, device: torch.device, out: Path, world: ProcessGroup) -> Suite:
     if out.exists() and (out.is_dir() or FORMAT.encode() not in out.read_bytes()[:200]):
         raise ImpastoError(
             f"{out} exists and is no metrics file of Impasto's. Give a new file, such as metrics/a.json."

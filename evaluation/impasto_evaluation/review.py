@@ -12,16 +12,16 @@ import torch
 from jinja2 import Template
 from PIL import Image
 
+from impasto_core.errors import ImpastoError
+from impasto_core.files import staged
+from impasto_core.folders import FolderFormat
+from impasto_core.inputs.names import name_key
+from impasto_core.inputs.tables import read_table
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.errors import ImpastoError
-from impasto_dataset.files import staged
-from impasto_dataset.folders import FolderFormat
-from impasto_dataset.names import name_key
-from impasto_dataset.tables import read_table
-from impasto_evaluation.metrics import Z_95, Score
+from impasto_evaluation.metrics.distances import Z_95, Score
 from impasto_training.generator import sample
-from impasto_training.store import StoredModel
+from impasto_training.storage.models import StoredModel
 
 log = logging.getLogger("impasto")
 

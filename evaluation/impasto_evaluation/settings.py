@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from impasto_dataset.settings import Settings
+from impasto_core.settings import Settings
 
 
 class FeatureSettings(Settings):

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from impasto_core.errors import ImpastoError
 from impasto_crawler import politeness
-from impasto_crawler.crawl import crawl_sample, crawl_wikiart
-from impasto_crawler.journal import Journal
 from impasto_crawler.sample import catalogue
 from impasto_crawler.sample.pictures import paint
 from impasto_crawler.sample.site import loopback_server, page
 from impasto_crawler.settings import CrawlSettings
-from impasto_dataset.errors import ImpastoError
+from impasto_crawler.wikiart.crawl import crawl_sample, crawl_wikiart
+from impasto_crawler.wikiart.journal import Journal
 from makers import build_dataset, encoded, noise, write_csv
 
 PICTURE = encoded(noise(0), "JPEG")

@@ -12,11 +12,11 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from impasto_core.errors import ImpastoError
 from impasto_crawler.icons import fetching, finding
 from impasto_crawler.icons.lists import read_addresses, read_sites
 from impasto_crawler.sample.site import loopback_server
 from impasto_dataset import Dataset
-from impasto_dataset.errors import ImpastoError
 from makers import encoded, noise
 
 RED, BLUE = (encoded(Image.new("RGB", (32, 32), colour)) for colour in ("red", "blue"))

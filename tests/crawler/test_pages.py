@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from impasto_crawler.addresses import works
-from impasto_crawler.pages import Page, parse_page
+from impasto_crawler.wikiart.addresses import works
+from impasto_crawler.wikiart.pages import Page, parse_page
 
 MENU = """<html><body><article><h3>News</h3><h5><a>Menu</a></h5><li><s>Style:</s><a>Decoy</a></li></article>
 <img itemprop="image" src="/decoy.jpg"><div class="copyright-wrapper"><a class="copyright">Decoy</a></div>"""

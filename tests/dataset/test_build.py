@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from impasto_dataset import Dataset, decoding, embedding, report
+from impasto_core.errors import ImpastoError
+from impasto_dataset import Dataset, embedding
+from impasto_dataset.build import decoding, report
 from impasto_dataset.conditions import ConditionTable
-from impasto_dataset.errors import ImpastoError
 from makers import build_dataset, encoded, noise, write_csv, write_pictures
 
 

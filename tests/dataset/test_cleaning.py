@@ -9,7 +9,7 @@ import pytest
 import skimage.data
 from PIL import Image
 
-from impasto_dataset.errors import ImpastoError
+from impasto_core.errors import ImpastoError
 from impasto_dataset.shards import Shards
 from makers import build_dataset, encoded, noise, write_csv
 

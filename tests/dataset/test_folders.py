@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from impasto_dataset import decoding, images
-from impasto_dataset.errors import ImpastoError
-from impasto_dataset.folders import FolderFormat
+from impasto_core.errors import ImpastoError
+from impasto_core.folders import FolderFormat
+from impasto_dataset import images
+from impasto_dataset.build import decoding
 from makers import build_dataset, write_pictures
 
 FORMAT, OUT = FolderFormat("test", 1, "head.json", ("a",)), Path("out")

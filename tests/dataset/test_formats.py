@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from impasto_dataset import decoding
-from impasto_dataset.errors import ImpastoError
+from impasto_core.errors import ImpastoError
+from impasto_dataset.build import decoding
 from makers import build_dataset, encoded, noise, write_csv, write_pictures
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from impasto_dataset.errors import ImpastoError
+from impasto_core.errors import ImpastoError
 from impasto_dataset.schema import Category, Distribution, Schema, Text
 
 SCHEMA = Schema(

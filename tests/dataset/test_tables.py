@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from impasto_dataset import tables
-from impasto_dataset.errors import ImpastoError
-from impasto_dataset.tables import read_table
+from impasto_core.errors import ImpastoError
+from impasto_core.inputs import tables
+from impasto_core.inputs.tables import read_table
 from makers import write_csv
 
 CLEAN = 'painting,painter,tags\nä_1,NA,"a, b"\n007,Böcklin,\n'

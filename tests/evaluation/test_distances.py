@@ -9,7 +9,7 @@ from torch_fidelity.metric_kid import kid_features_to_metric
 from torch_fidelity.metric_prc import calculate_precision_recall_full
 
 from impasto_dataset.conditions import Drawn
-from impasto_evaluation.metrics import (
+from impasto_evaluation.metrics.distances import (
     automatic_alpha,
     compare,
     compare_by_entry,
@@ -18,7 +18,7 @@ from impasto_evaluation.metrics import (
     e_art,
     precision_and_recall,
 )
-from impasto_evaluation.probes import EntryProbe, TextProbe
+from impasto_evaluation.metrics.probes import EntryProbe, TextProbe
 
 
 def textbook(a, b):

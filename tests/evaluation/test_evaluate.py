@@ -11,13 +11,13 @@ import torch_fidelity
 from PIL import Image
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 
-from impasto_dataset.errors import ImpastoError
-from impasto_evaluation.features import DINOV2, Extractor
-from impasto_evaluation.results import scores
+from impasto_core.errors import ImpastoError
+from impasto_evaluation.metrics.features import DINOV2, Extractor
+from impasto_evaluation.metrics.suite import Suite
+from impasto_evaluation.reports.results import scores
 from impasto_evaluation.review import read_e_qual
 from impasto_evaluation.settings import EvaluateSettings, FeatureSettings
-from impasto_evaluation.suite import Suite
-from impasto_training.store import load_model
+from impasto_training.storage.models import load_model
 from impasto_training.train import train
 from makers import build_dataset, noise, tiny_settings, write_csv, write_pictures
 

@@ -15,12 +15,13 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.svm import SVR
 from torch_fidelity.metric_isc import isc_features_to_metric
 
+from impasto_core.errors import ImpastoError
 from impasto_dataset import Dataset
-from impasto_dataset.errors import ImpastoError
-from impasto_evaluation import clusters, looks
-from impasto_evaluation.cornia import FILES, Cornia
+from impasto_evaluation.clustering import clusters
+from impasto_evaluation.metrics import looks
+from impasto_evaluation.metrics.cornia import FILES, Cornia
 from impasto_evaluation.settings import ClusterSettings
-from impasto_training.backbone import IMAGENET_MEAN, IMAGENET_STD, ResNet
+from impasto_training.pretrained.resnet import IMAGENET_MEAN, IMAGENET_STD, ResNet
 from makers import TINY_LOGO, encoded, noise
 
 CPU = torch.device("cpu")

@@ -20,11 +20,11 @@ SETTINGS = {"ada": {"p": 0.5, "speed_kimg": 0.1, "stop_at": None}, "precision": 
 RANK = """
 import torch
 from impasto_dataset.dataset import Dataset
-from impasto_training.batches import Batches
-from impasto_training.loop import Loop
+from impasto_training.engine.batches import Batches
+from impasto_training.engine.loop import Loop
 from impasto_training.recipes.stylegan import StyleGanAda
-from impasto_training.world import run_on_devices
-from impasto.params import load_params
+from impasto_training.engine.distributed import run_on_devices
+from impasto.project.params import load_params
 
 def job(device, world):
     data, settings = Dataset("dataset"), load_params().train

@@ -10,10 +10,10 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from impasto_training import graphs
-from impasto_training.batches import Batches
+from impasto_training.engine import cuda_graphs
+from impasto_training.engine.batches import Batches
+from impasto_training.engine.loop import Loop
 from impasto_training.generator import Renderer, render
-from impasto_training.loop import Loop
 from impasto_training.ops import build, kernels, launch, parity
 from impasto_training.ops.warp import at_once, in_steps
 from impasto_training.recipes import make_gan
@@ -119,8 +119,8 @@ def test_recordings_change_no_result_and_give_way_if_they_fail(fault, two_classe
         return numbers, generator.norm.running_mean.tolist()
 
     direct = outcome()
-    monkeypatch.setattr(graphs, "can_record", lambda device: True)
-    monkeypatch.setattr(graphs.Recorder, "rehearse", lambda recorder, work: work())
-    monkeypatch.setattr(graphs.Recorder, "record", record)
+    monkeypatch.setattr(cuda_graphs, "can_record", lambda device: True)
+    monkeypatch.setattr(cuda_graphs.Recorder, "rehearse", lambda recorder, work: work())
+    monkeypatch.setattr(cuda_graphs.Recorder, "record", record)
     assert outcome() == direct
     assert ("without CUDA graphs" in caplog.text) == bool(fault)

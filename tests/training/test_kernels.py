@@ -16,9 +16,9 @@ import torch.nn.functional as F
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from impasto_dataset.errors import ImpastoError
+from impasto_core.errors import ImpastoError
 from impasto_training import ops
-from impasto_training.ops import build, conv2d, kernels, launch, native, parity, twins
+from impasto_training.ops import build, conv2d, kernels, launch, native, parity, reference
 from impasto_training.ops.forms import BINOMIAL, BLUR_LAST, Form, Operands
 
 CPU = torch.device("cpu")
@@ -59,7 +59,7 @@ def test_any_filter_agrees_with_its_twin(both, channels, width):
     assume(all(n * up + a + b >= taps for n, (taps, up, _, a, b) in zip(x.shape[2:], both, strict=True)))
     taps = np.outer(*(np.arange(1, axis[0] + 1) ** power for axis, power in zip(both, (0.5, -1.0), strict=True)))
     arguments = (tuple(taps.ravel().tolist()), *both, None)
-    results, expected = (parity.derivatives(lambda x, m=m: m.fir(x, *arguments), (x,)) for m in (kernels, twins))
+    results, expected = (parity.derivatives(lambda x, m=m: m.fir(x, *arguments), (x,)) for m in (kernels, reference))
     assert max(map(parity.relative_error, results, expected)) < 1e-4
 
 

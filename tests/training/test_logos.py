@@ -9,18 +9,17 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from impasto_dataset.errors import ImpastoError
+from impasto_core.errors import ImpastoError
 from impasto_dataset.schema import Category, Schema
-from impasto_training import losses
-from impasto_training.batches import Batches
+from impasto_training.engine.batches import Batches
+from impasto_training.engine.loop import Loop
 from impasto_training.generator import Prior
-from impasto_training.loop import Loop
 from impasto_training.models import make_discriminator, make_generator
 from impasto_training.models.dcgan import Blur
 from impasto_training.models.labelled import LabelledConv
-from impasto_training.recipes import make_gan
+from impasto_training.recipes import losses, make_gan
 from impasto_training.settings import TrainSettings
-from impasto_training.store import load_model
+from impasto_training.storage.models import load_model
 from impasto_training.train import train
 from makers import TINY_LOGO, tiny_settings
 

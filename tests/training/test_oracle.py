@@ -11,15 +11,16 @@ import torch
 from safetensors.torch import load_file
 
 from impasto_dataset.schema import Category, Schema
-from impasto_training import augment, losses, ops
+from impasto_training import augment, ops
 from impasto_training.augment import transforms
-from impasto_training.importing import load_original, our_name
 from impasto_training.models.discriminator import Discriminator
 from impasto_training.models.stylegan import StyleGan
 from impasto_training.ops import warp
 from impasto_training.ops.parity import relative_error
+from impasto_training.recipes import losses
 from impasto_training.sampling import truncate
 from impasto_training.settings import NetworkSettings
+from impasto_training.storage.importing import load_original, our_name
 
 TOLERANCES = {
     torch.float32: {"value": 1e-4, "r1": 1e-4, "gradient": 1e-4},

@@ -4,11 +4,10 @@ import pytest
 import torch
 
 from impasto_dataset.schema import Category, Schema, Text
-from impasto_training import losses
-from impasto_training.batches import Batches
-from impasto_training.loop import Loop
-from impasto_training.recipes import make_gan
-from impasto_training.rivals import Rivals
+from impasto_training.engine.batches import Batches
+from impasto_training.engine.loop import Loop
+from impasto_training.recipes import losses, make_gan
+from impasto_training.recipes.negatives import Negatives
 from makers import STEERING, tiny_settings
 
 CPU = torch.device("cpu")
@@ -17,7 +16,7 @@ A, B, TEXT = Category(name="a", values=("x",)), Category(name="b", values=("y",)
 
 def test_rivals_are_the_neighbours_labels_where_a_picture_has_no_wildcard():
     c = torch.tensor([[1, 0, 0, -1, 0, 1], [0, 1, 1, 0, 0, 0], [0, 0, 0, 1, 1, 0.0]])
-    found = Rivals(Schema(fields=(A, TEXT, B), text_encoder="any"), CPU)(c)
+    found = Negatives(Schema(fields=(A, TEXT, B), text_encoder="any"), CPU)(c)
     assert found.tolist() == [
         [[1, 0, 0, 0, 0, 1], [0, 1, 0, 0, 0, 0], [0, 0, 0, 0, 1, 0]],
         [[0, 0, 0, 0, 1, 0], [1, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 0]],
@@ -29,7 +28,7 @@ def test_rivals_are_the_neighbours_labels_where_a_picture_has_no_wildcard():
 def test_a_text_is_ranked_if_it_is_tags_or_all_there_is(fields):
     schema = Schema(fields=fields, text_encoder="any")
     c = torch.tensor([[0, -1.0, 1, 0], [0, 1, 0, 1]])[:, : schema.width]
-    assert torch.equal(Rivals(schema, CPU)(c), torch.stack([c, c.flip(0)]))
+    assert torch.equal(Negatives(schema, CPU)(c), torch.stack([c, c.flip(0)]))
 
 
 def test_the_mismatch_loss_is_the_surprise_at_the_first_condition():

@@ -12,14 +12,14 @@ import pandas as pd
 import pytest
 import torch
 
-from impasto_dataset.errors import ImpastoError
+from impasto_core.errors import ImpastoError
 from impasto_dataset.schema import Schema
 from impasto_training import train as stage
 from impasto_training.augment import Ada
-from impasto_training.batches import Batches
-from impasto_training.loop import Loop
+from impasto_training.engine.batches import Batches
+from impasto_training.engine.loop import Loop
 from impasto_training.recipes.stylegan import StyleGanAda
-from impasto_training.store import load_model
+from impasto_training.storage.models import load_model
 from makers import STEERING, TINY_NETWORK, build_dataset, tiny_settings, write_pictures
 
 CPU = torch.device("cpu")

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from impasto_dataset.images import Pixels
 from impasto_dataset.schema import Schema
-from impasto_training import graphs
-from impasto_training.graphs import Recorder
+from impasto_training.engine import cuda_graphs
+from impasto_training.engine.cuda_graphs import Recorder
 
 Noise = Literal["const", "none"] | torch.Generator
 REPLAYED_BATCH, REPLAYED_PIXELS = 32, 2**21
@@ -121,7 +121,7 @@ class Renderer:
     def __call__(self, w: Tensor) -> Pixels:
         generator = self.generator
         if (
-            not graphs.can_record(w.device)
+            not cuda_graphs.can_record(w.device)
             or len(w) > REPLAYED_BATCH
             or len(w) * generator.resolution**2 > REPLAYED_PIXELS
         ):

@@ -6,7 +6,7 @@ from typing import get_args
 
 import torch
 
-from impasto_dataset.errors import ImpastoError, suggest
+from impasto_core.errors import ImpastoError, suggest
 from impasto_training.settings import Precision
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field
 
-from impasto_dataset.settings import Settings
+from impasto_core.settings import Settings
 
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
 RecipeName = Literal["stylegan2-ada", "dcgan", "dcgan-lc", "iwgan", "iwgan-lc", "iwgan-ac"]

@@ -11,24 +11,24 @@ import torch
 from tqdm import tqdm
 
 import impasto_dataset
+from impasto_core.errors import ImpastoError
+from impasto_core.files import content_digest, digest
+from impasto_core.signals import stop_request
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.errors import ImpastoError
-from impasto_dataset.files import content_digest, digest
 from impasto_dataset.schema import Schema, Text
-from impasto_dataset.signals import stop_request
-from impasto_training.batches import Batches
-from impasto_training.checkpoints import checkpoint_steps, read_checkpoint, restore, run_folder, save_checkpoint
+from impasto_training.engine.batches import Batches
+from impasto_training.engine.distributed import SINGLE_PROCESS, ProcessGroup
+from impasto_training.engine.loop import Loop, micro_batch
+from impasto_training.engine.monitor import Monitor
 from impasto_training.errors import Diverged
 from impasto_training.hardware import choose_dtype, keep_freed_memory
-from impasto_training.loop import Loop, micro_batch
-from impasto_training.monitor import Monitor
 from impasto_training.ops import has_kernels
-from impasto_training.recipe import Gan, Recipe
 from impasto_training.recipes import make_gan
+from impasto_training.recipes.base import Gan, Recipe
 from impasto_training.settings import TrainSettings
-from impasto_training.store import MODEL, StoredModel, load_model, save_model
-from impasto_training.transfer import transfer
-from impasto_training.world import ALONE, World
+from impasto_training.storage.checkpoints import checkpoint_steps, read_checkpoint, restore, run_folder, save_checkpoint
+from impasto_training.storage.models import MODEL, StoredModel, load_model, save_model
+from impasto_training.storage.transfer import transfer
 
 log = logging.getLogger("impasto")
 
@@ -43,7 +43,7 @@ def train(
     reports: Path,
     match_code: bool,
     device: torch.device,
-    world: World = ALONE,
+    world: ProcessGroup = SINGLE_PROCESS,
 ) -> None:
     """Train up to `settings.kimg`. With `match_code`, only resume a run that this very source code began."""
     dataset, dtype = Dataset(data), choose_dtype(settings.precision, device)
@@ -110,7 +110,7 @@ def _lead(recipe: Recipe, batches: Batches, steps: int, name: str, reports: Path
             raise ImpastoError(f"Training stopped: {error}.{advice if kept else ''}") from None
 
 
-def _resume(recipe: Recipe, world: World, start: int = 0, contents: bytes = b"") -> int:
+def _resume(recipe: Recipe, world: ProcessGroup, start: int = 0, contents: bytes = b"") -> int:
     """Bring every process to the first one's checkpoint, and return its step."""
     start = int(world.sum(torch.tensor(start)))
     if start:

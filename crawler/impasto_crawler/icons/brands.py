@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from impasto_dataset.errors import ImpastoError
-from impasto_dataset.folders import CRAWL
+from impasto_core.errors import ImpastoError
+from impasto_core.folders import CRAWL
 
 SIDE = 64
 # Simple Icons has bare shapes. Site icons often stand on a tile, so some get one, of this corner radius and scale.

@@ -13,16 +13,16 @@ from threading import Event
 from tqdm import tqdm
 from yarl import URL
 
+from impasto_core.errors import ImpastoError
+from impasto_core.folders import CRAWL
+from impasto_core.signals import stop_request
+from impasto_core.state import exclusive
 from impasto_crawler.icons import finding
 from impasto_crawler.icons.fetching import Fetcher
 from impasto_crawler.icons.finding import FAILED, ICON, NOT_SQUARE, SAVED, SENSITIVE, UNREADABLE, Outcome
 from impasto_crawler.icons.ledger import Ledger
 from impasto_crawler.icons.lists import Entry, read_addresses, read_sites
 from impasto_crawler.settings import CrawlSettings
-from impasto_dataset.errors import ImpastoError
-from impasto_dataset.folders import CRAWL
-from impasto_dataset.signals import stop_request
-from impasto_dataset.state import exclusive
 
 Find = Callable[[Fetcher, Entry], Awaitable[Outcome]]
 HEADINGS = {

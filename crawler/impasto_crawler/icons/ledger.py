@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from yarl import URL
 
+from impasto_core.files import digest
 from impasto_crawler.icons.finding import FAILED, SAVED, SENSITIVE, Outcome
 from impasto_crawler.icons.lists import Entry
-from impasto_dataset.files import digest
 
 ROWS = 10_000
 SITES = pa.schema(

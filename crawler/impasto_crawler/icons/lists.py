@@ -8,8 +8,8 @@ from pathlib import Path
 from bs4.dammit import EncodingDetector
 from yarl import URL
 
-from impasto_dataset.errors import ImpastoError
-from impasto_dataset.tables import MAX_TABLE_BYTES, read_table
+from impasto_core.errors import ImpastoError
+from impasto_core.inputs.tables import MAX_TABLE_BYTES, read_table
 
 HOST = r"(?:[\w-]+\.)+(?:[^\W\d_]{2,}|xn--[\w-]+)\.?|\d{1,3}(?:\.\d{1,3}){3}|localhost|\[[\da-f:.]+\]"
 SITE = re.compile(rf"https?://\S+|(?:{HOST})(?::\d+)?(?:/\S*)?", re.IGNORECASE)

@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from impasto_dataset.errors import ImpastoError
+from impasto_core.errors import ImpastoError
 from impasto_dataset.schema import Schema
 from impasto_training.models.dcgan import DcganDiscriminator, DcganGenerator
 from impasto_training.models.discriminator import Discriminator

@@ -16,8 +16,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from impasto_dataset.errors import ImpastoError
-from impasto_training.ops import conv, fused, kernels, launch, parity, twins, warp
+from impasto_core.errors import ImpastoError
+from impasto_training.ops import conv, fused, kernels, launch, parity, reference, warp
 from impasto_training.ops.forms import Form, Operands
 
 log = logging.getLogger("impasto")
@@ -71,7 +71,7 @@ def bias_act(
     clamp: float | None = None,
 ) -> Tensor:
     """clamp(gain * leaky_relu(x * scale + bias)), for x [N, C, H, W] and float32 bias [C] and scale [N, C]."""
-    run = kernels.bias_act if has_kernels(x.device, x.dtype) else twins.bias_act
+    run = kernels.bias_act if has_kernels(x.device, x.dtype) else reference.bias_act
     return run(x, scale, None, None, bias, slope, gain, math.inf if clamp is None else clamp)
 
 
@@ -79,7 +79,7 @@ def layer(operands: Operands, form: Form) -> tuple[Tensor, Tensor]:
     """y and rgb, as `fused.in_steps` defines them. The one that `form` does not make is None."""
     if has_kernels(operands.x.device, form.dtype or operands.x.dtype):
         return fused.at_once(operands, form)  # type: ignore[return-value]
-    return fused.in_steps(twins, operands, form)  # type: ignore[return-value]
+    return fused.in_steps(reference, operands, form)  # type: ignore[return-value]
 
 
 def conv2d(x: Tensor, weight: Tensor, stride: int = 1, padding: int = 0, transposed: bool = False) -> Tensor:
@@ -144,7 +144,7 @@ class Resample:
         return cls(((flat, vertical, horizontal),))
 
     def __call__(self, x: Tensor, addend: Tensor | None = None) -> Tensor:
-        run = kernels.fir if has_kernels(x.device, x.dtype) else twins.fir
+        run = kernels.fir if has_kernels(x.device, x.dtype) else reference.fir
         for arguments in self.passes[:-1]:
             x = run(x, *arguments, None)
         return run(x, *self.passes[-1], addend)

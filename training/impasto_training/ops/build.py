@@ -16,7 +16,7 @@ import ninja
 import platformdirs
 import torch
 
-from impasto_dataset.files import content_digest, digest, staged
+from impasto_core.files import content_digest, digest, staged
 
 SOURCES = Path(__file__).with_name("csrc")
 VECTOR_FLAGS = {

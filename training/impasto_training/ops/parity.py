@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from impasto_dataset.files import content_digest, digest
-from impasto_training.ops import conv, fused, kernels, launch, twins, warp
+from impasto_core.files import content_digest, digest
+from impasto_training.ops import conv, fused, kernels, launch, reference, warp
 from impasto_training.ops.build import KernelError
 from impasto_training.ops.forms import BINOMIAL, BLUR_FIRST, BLUR_LAST, FROM_RGB, STYLED, TO_RGB, Form, Operands
 
@@ -37,7 +37,7 @@ def _step(name: str, label: str, tensors: tuple[Tensor | None, ...], *constants:
             return lambda x, addend: module.fir(x, *constants, addend)
         return lambda *inputs: module.bias_act(*inputs, *constants)
 
-    return Case(label, call(kernels), call(twins), tensors, (0, 1) if name == "fir" else (0,))
+    return Case(label, call(kernels), call(reference), tensors, (0, 1) if name == "fir" else (0,))
 
 
 def _layer(label: str, operands: Operands, form: Form) -> Case:
@@ -48,7 +48,7 @@ def _layer(label: str, operands: Operands, form: Form) -> Case:
     def twin(*tensors: Any) -> Any:
         noise = tensors[3] if tensors[3] is None else tensors[3].detach()
         exact = form._replace(dtype=torch.float64) if tensors[0].dtype == torch.float64 else form
-        return fused.in_steps(twins, Operands(*tensors)._replace(noise=noise), exact)
+        return fused.in_steps(reference, Operands(*tensors)._replace(noise=noise), exact)
 
     return Case(label, kernel, twin, operands, () if form.features & FROM_RGB else (0, 6))
 

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from impasto_training.ops import kernels, launch, native, twins
+from impasto_training.ops import kernels, launch, native, reference
 
 # The low-pass decomposition filter of Daubechies's symlet 6, scaled to sum to one.
 SYM6 = np.array([
@@ -73,9 +73,11 @@ def _warp(images: Tensor, inverse: Tensor, margin: int) -> Tensor:
         unused = 2 * (size - 1 - margin)
         large = _both_sides(up[unused : len(up) - unused], images)
     else:
-        large = twins.fir(twins.fir(F.pad(images, [margin] * 4, mode="reflect"), *UP[0]), *UP[1])
+        large = reference.fir(reference.fir(F.pad(images, [margin] * 4, mode="reflect"), *UP[0]), *UP[1])
     sampled = _Sample.apply(large, _grid(inverse, 2 * (size + 2 * BORDER), large.shape[2]), large.shape, False)
-    return _both_sides(down, sampled) if size <= MATRIX_SIZE else twins.fir(twins.fir(sampled, *DOWN[0]), *DOWN[1])
+    return (
+        _both_sides(down, sampled) if size <= MATRIX_SIZE else reference.fir(reference.fir(sampled, *DOWN[0]), *DOWN[1])
+    )
 
 
 def _margins(inverse: Tensor, size: int) -> Tensor:
@@ -96,7 +98,7 @@ def _matrices(size: int, dtype: torch.dtype, device: torch.device) -> tuple[Tens
     """The vertical passes applied to identity matrices: reflection with upsampling, and downsampling."""
     reflected = F.pad(torch.eye(size, dtype=torch.float64)[None, None], (0, 0, size - 1, size - 1), mode="reflect")
     identity = torch.eye(2 * (size + 2 * BORDER), dtype=torch.float64)[None, None]
-    up, down = twins.fir(reflected, *UP[0]), twins.fir(identity, *DOWN[0])
+    up, down = reference.fir(reflected, *UP[0]), reference.fir(identity, *DOWN[0])
     return up[0, 0].to(device, dtype), down[0, 0].to(device, dtype)
 
 

@@ -3,7 +3,7 @@
 import torch
 
 from impasto_dataset.schema import Schema
-from impasto_training.recipe import Gan
+from impasto_training.recipes.base import Gan
 from impasto_training.recipes.logos import Dcgan, Iwgan
 from impasto_training.recipes.stylegan import StyleGanAda
 from impasto_training.settings import TrainSettings

@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from impasto_training import losses
-from impasto_training.batches import Batch
-from impasto_training.recipe import Gan, Numbers, Phase, Recipe
+from impasto_training.engine.batches import Batch
+from impasto_training.recipes import losses
+from impasto_training.recipes.base import Gan, Numbers, Phase, Recipe
 
 REAL_TARGET = 0.9
 PENALTY_WEIGHT, GENERATOR_CLASS_WEIGHT = 10, 0.1

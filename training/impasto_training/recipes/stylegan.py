@@ -7,14 +7,14 @@ from torch import Tensor
 
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.schema import Schema
-from impasto_training import losses
 from impasto_training.augment import Ada
-from impasto_training.backbone import ResNet
-from impasto_training.batches import Batch
+from impasto_training.engine.batches import Batch
 from impasto_training.generator import from_pixels
 from impasto_training.models.feature_critic import STAGES
-from impasto_training.recipe import Gan, Numbers, Phase, Recipe
-from impasto_training.rivals import Rivals
+from impasto_training.pretrained.resnet import ResNet
+from impasto_training.recipes import losses
+from impasto_training.recipes.base import Gan, Numbers, Phase, Recipe
+from impasto_training.recipes.negatives import Negatives
 from impasto_training.settings import TrainSettings
 
 R1_INTERVAL, PATH_LENGTH_INTERVAL = 16, 4
@@ -38,7 +38,7 @@ class StyleGanAda(Gan):
         self.ema_kimg = settings.batch * 10 / 32 if settings.ema_kimg is None else settings.ema_kimg
         critic = settings.feature_critic
         self._backbone = ResNet("resnet18", critic.weights, len(STAGES), device, dtype) if critic.weight else None
-        self._rivals = Rivals(schema, device) if schema.fields else None
+        self._rivals = Negatives(schema, device) if schema.fields else None
         self._mismatch = settings.mismatch_weight if schema.fields else 0
         self._adherence = settings.adherence_weight if schema.fields else 0
 

@@ -1,0 +1,1 @@
+"""A DVC project: its files, its settings and its history."""

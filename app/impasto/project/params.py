@@ -1,0 +1,74 @@
+"""params.yaml: the one place for settings, and the flags that override it."""
+
+import re
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal
+
+from ruamel.yaml import YAML, YAMLError
+
+from impasto_core.errors import ImpastoError, suggest
+from impasto_core.settings import Settings, Validated, validate
+from impasto_crawler.settings import CrawlSettings
+from impasto_dataset.settings import DatasetSettings
+from impasto_evaluation.settings import ClusterSettings, EvaluateSettings
+from impasto_training.settings import TrainSettings
+
+Preset = Literal["sample", "paper", "folder", "logos"]
+PARAMS = Path("params.yaml")
+PRESETS = files("impasto.project") / "presets"
+
+
+class Params(Settings):
+    """Each entry of `models` overrides `train` for the model of that name."""
+
+    crawl: CrawlSettings = CrawlSettings()
+    dataset: DatasetSettings = DatasetSettings()
+    cluster: ClusterSettings = ClusterSettings()
+    train: TrainSettings = TrainSettings()
+    models: dict[str, dict[str, Any] | None] = {"main": None}  # noqa: RUF012 - pydantic copies defaults.
+    evaluate: EvaluateSettings = EvaluateSettings()
+
+    def training(self, name: str | None) -> TrainSettings:
+        """The settings of a named model, or of `train` alone."""
+        if name is not None and name not in self.models:
+            raise ImpastoError(f"params.yaml has no model '{name}'. {suggest(name, self.models)}")
+        overrides = {} if name is None else self.models[name] or {}
+        return validate(
+            TrainSettings, _merged(self.train.model_dump(exclude_unset=True), overrides), f"params.yaml, models.{name}"
+        )
+
+
+def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    return base | {
+        key: _merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        for key, value in overrides.items()
+    }
+
+
+def parse_params(source: str | bytes) -> Params:
+    try:
+        # YAML 1.2, as DVC reads it: 1e-3 is a number, and a repeated key is an error.
+        values = YAML(typ="safe").load(source)
+    except YAMLError as error:
+        raise ImpastoError(f"params.yaml is not valid YAML: {error}") from None
+    params = validate(Params, {} if values is None else values, "params.yaml")
+    for name in params.models:
+        if not re.fullmatch(r"\w[\w-]*", name, re.ASCII) or name == "dataset":
+            raise ImpastoError(f"params.yaml: '{name}' cannot name a model. Use letters, digits, - and _.")
+        params.training(name)
+    return params
+
+
+def preset_text(preset: Preset) -> str:
+    return (PRESETS / f"{preset}.yaml").read_text("utf-8")
+
+
+def load_params() -> Params:
+    """The working directory's params.yaml, or outside a project the `folder` preset."""
+    return parse_params(PARAMS.read_bytes() if PARAMS.exists() else preset_text("folder"))
+
+
+def with_flags(settings: Validated, **flags: object) -> Validated:
+    given = {name: value for name, value in flags.items() if value is not None}
+    return validate(type(settings), settings.model_dump() | given, "The command line")

@@ -1,0 +1,1 @@
+"""The crawl of WikiArt that enriches ArtEmis."""

@@ -1,0 +1,1 @@
+"""The dataset stage: join, label, decode, clean and report."""

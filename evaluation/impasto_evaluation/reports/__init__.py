@@ -1,0 +1,1 @@
+"""The pages, tables and sheets that show the measures."""

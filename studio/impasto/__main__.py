@@ -1,5 +1,0 @@
-"""`python -m impasto`."""
-
-from impasto.cli import main
-
-main()

@@ -1,0 +1,1 @@
+"""Models and checkpoints on disk, and weights that come from elsewhere."""
