@@ -18,7 +18,7 @@ from impasto_training.engine.batches import Batches
 from impasto_training.engine.loop import Loop
 from impasto_training.hardware import choose_device, choose_dtype, keep_freed_memory
 from impasto_training.models.labelled import LabelledConv
-from impasto_training.ops import plain_path
+from impasto_training.ops import reference_path
 from impasto_training.recipes import make_gan
 from impasto_training.settings import TrainSettings
 
@@ -35,7 +35,7 @@ def within(name, work, *arguments):
         if "literal" in name:
             stack.enter_context(patch.object(LabelledConv, "forward", literally))
         if "plain" in name:
-            stack.enter_context(plain_path())
+            stack.enter_context(reference_path())
         return work(*arguments)
 
 

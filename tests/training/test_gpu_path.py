@@ -31,7 +31,7 @@ def library(dtype):
 @pytest.fixture
 def gpu_threads(monkeypatch):
     monkeypatch.setattr(launch, "library_path", lambda device, dtype: library(dtype))
-    monkeypatch.setattr(launch, "is_threaded", lambda x: True)
+    monkeypatch.setattr(launch, "on_gpu", lambda x: True)
 
 
 @pytest.mark.parametrize(

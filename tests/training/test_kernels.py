@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from impasto_core.errors import ImpastoError
 from impasto_training import ops
 from impasto_training.ops import build, conv2d, kernels, launch, native, parity, reference
-from impasto_training.ops.forms import BINOMIAL, BLUR_LAST, Form, Operands
+from impasto_training.ops.layer_spec import BINOMIAL, BLUR_LAST, LayerOperands, LayerSpec
 
 CPU = torch.device("cpu")
 axes = st.tuples(st.integers(1, 5), st.integers(1, 3), st.integers(1, 3), st.integers(-1, 5), st.integers(-1, 5))
@@ -35,7 +35,7 @@ def test_kernels_agree_with_their_twins(device, dtype):
 def test_a_tensor_past_32_bits_is_computed_to_its_end():
     x = torch.randn(1, 512, 512, 64, device="cuda").bfloat16().repeat(130, 1, 1, 1).permute(0, 3, 1, 2)
     x.requires_grad_()
-    y, _ = ops.layer(Operands(x), Form(BLUR_LAST, slope=0.2, pad=2))
+    y, _ = ops.layer(LayerOperands(x), LayerSpec(BLUR_LAST, slope=0.2, pad=2))
     (dx,) = torch.autograd.grad(y, x, y.detach())
     assert x.numel() > 2**31
     assert all(torch.equal(each[0], each[-1]) and each[0].any() for each in (y, dx))

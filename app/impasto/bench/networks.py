@@ -22,7 +22,7 @@ from impasto_training.engine.batches import Batches
 from impasto_training.engine.loop import Loop
 from impasto_training.generator import Renderer
 from impasto_training.models.stylegan import StyleGan
-from impasto_training.ops import plain_path
+from impasto_training.ops import reference_path
 from impasto_training.recipes.stylegan import PATH_LENGTH_INTERVAL, R1_INTERVAL, StyleGanAda
 from impasto_training.settings import AdaSettings, NetworkSettings, TrainSettings
 
@@ -48,7 +48,7 @@ def operations(resolution: int) -> tuple[float, float]:
 
 
 def _paths(settings: BenchSettings) -> dict[str, Callable[[], AbstractContextManager[None]]]:
-    return {"tuned": nullcontext} | ({"plain": plain_path} if settings.plain else {})
+    return {"tuned": nullcontext} | ({"plain": reference_path} if settings.plain else {})
 
 
 def _within(path: Callable[[], AbstractContextManager[None]], work: Callable[..., Any], *arguments: Any) -> Any:

@@ -39,7 +39,7 @@ class Ada(nn.Module):
 
     def forward(self, images: Tensor, rng: torch.Generator) -> Tensor:
         groups = set(self.settings.augment)
-        if not groups or (not launch.is_threaded(images) and self.p == 0):
+        if not groups or (not launch.on_gpu(images) and self.p == 0):
             return images
         drawn = transforms.draw(len(images), self.p, self.settings.augment, rng)
         if groups != {"colour"}:

@@ -9,7 +9,7 @@ from impasto_dataset.schema import Schema
 from impasto_training.models.feature_critic import FeatureCritic
 from impasto_training.models.layers import BINOMIAL, Conv, Dense, Mapping, conv_weight
 from impasto_training.ops import Resample, conv2d
-from impasto_training.ops.forms import BLUR_LAST, FROM_RGB
+from impasto_training.ops.layer_spec import BLUR_LAST, FROM_RGB
 from impasto_training.settings import NetworkSettings
 
 HALF = math.sqrt(0.5)

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from impasto_training.ops import conv2d, layer
-from impasto_training.ops.forms import Form, Operands
+from impasto_training.ops.layer_spec import LayerOperands, LayerSpec
 
 SLOPE, GAIN = 0.2, math.sqrt(2)
 BINOMIAL = np.outer([1, 3, 3, 1], [1, 3, 3, 1]) / 64
@@ -58,7 +58,7 @@ class Conv(nn.Module):
         super().__init__()
         self.weight = conv_weight(inputs, outputs, size)
         self.bias = nn.Parameter(torch.zeros(outputs))
-        self.form = Form(
+        self.form = LayerSpec(
             features, SLOPE, gain * GAIN, (clamp or math.inf) * gain, 1 / (math.sqrt(inputs) * size), pad=2
         )
 
@@ -69,12 +69,12 @@ class Conv(nn.Module):
             weight = F.pad(weight, (0, 0, 0, 0, 0, further))
         x = conv2d(x, weight, stride, padding=weight.shape[2] // 2 if stride == 1 else 0)
         return layer(
-            Operands(x, self.bias, residual=residual), self.form._replace(input_gain=self.form.input_gain * shrunk)
+            LayerOperands(x, self.bias, residual=residual), self.form._replace(input_gain=self.form.input_gain * shrunk)
         )[0]
 
     def from_rgb(self, images: Tensor, dtype: torch.dtype) -> Tensor:
         matrix = self.weight.flatten(1).t().contiguous()[None]
-        return layer(Operands(images, self.bias, matrix=matrix), self.form._replace(dtype=dtype))[0]
+        return layer(LayerOperands(images, self.bias, matrix=matrix), self.form._replace(dtype=dtype))[0]
 
 
 class Mapping(nn.Module):

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from impasto_dataset.schema import Schema
 from impasto_training.generator import Noise, Prior
 from impasto_training.models.layers import BINOMIAL, GAIN, NHWC, SLOPE, Dense, Mapping, cast, conv_weight
-from impasto_training.ops import Resample, bias_act, conv2d, laid_out, layer
-from impasto_training.ops.forms import BLUR_FIRST, STYLED, TO_RGB, Form, Operands
+from impasto_training.ops import Resample, bias_act, conv2d, layer, prepack_weight
+from impasto_training.ops.layer_spec import BLUR_FIRST, STYLED, TO_RGB, LayerOperands, LayerSpec
 from impasto_training.settings import NetworkSettings
 
 UPSAMPLE = Resample.of(BINOMIAL, (2, 1, 2, 1), up=2, gain=4)
@@ -49,8 +49,8 @@ class StyledConv(nn.Module):
         strength = None if field is None else self.strength
         features = STYLED | (BLUR_FIRST if self.up else TO_RGB)
         return layer(
-            Operands(x, self.bias, demodulation, field, strength, next_style, matrix=colours),
-            Form(features, SLOPE, GAIN, self.clamp, input_gain=shrunk * (4 if self.up else 1), pad=1),
+            LayerOperands(x, self.bias, demodulation, field, strength, next_style, matrix=colours),
+            LayerSpec(features, SLOPE, GAIN, self.clamp, input_gain=shrunk * (4 if self.up else 1), pad=1),
         )
 
 
@@ -112,7 +112,7 @@ class StyleGan(nn.Module):
         for conv in self.modules():
             if isinstance(conv, StyledConv):
                 weight, shrunk, squares = conv.prepare(dtype)
-                conv.frozen = weight if conv.up else laid_out(weight, conv.noise.shape[2]), shrunk, squares
+                conv.frozen = weight if conv.up else prepack_weight(weight, conv.noise.shape[2]), shrunk, squares
 
     def synthesize(self, w: Tensor, noise: Noise = "const") -> Tensor:
         ws, image = w.unbind(1), None

@@ -18,14 +18,14 @@ from torch import Tensor
 
 from impasto_core.errors import ImpastoError
 from impasto_training.ops import conv, fused, kernels, launch, parity, reference, warp
-from impasto_training.ops.forms import Form, Operands
+from impasto_training.ops.layer_spec import LayerOperands, LayerSpec
 
 log = logging.getLogger("impasto")
 _is_plain = False
 
 
 @contextmanager
-def plain_path() -> Iterator[None]:
+def reference_path() -> Iterator[None]:
     """Use the twins within the block."""
     global _is_plain
     before, _is_plain = _is_plain, True
@@ -75,7 +75,7 @@ def bias_act(
     return run(x, scale, None, None, bias, slope, gain, math.inf if clamp is None else clamp)
 
 
-def layer(operands: Operands, form: Form) -> tuple[Tensor, Tensor]:
+def layer(operands: LayerOperands, form: LayerSpec) -> tuple[Tensor, Tensor]:
     """y and rgb, as `fused.in_steps` defines them. The one that `form` does not make is None."""
     if has_kernels(operands.x.device, form.dtype or operands.x.dtype):
         return fused.at_once(operands, form)  # type: ignore[return-value]
@@ -84,17 +84,15 @@ def layer(operands: Operands, form: Form) -> tuple[Tensor, Tensor]:
 
 def conv2d(x: Tensor, weight: Tensor, stride: int = 1, padding: int = 0, transposed: bool = False) -> Tensor:
     """As torch's conv2d or conv_transpose2d, without a bias."""
-    is_ours = (
-        not launch.is_threaded(x) and (stride, padding, transposed) == (1, 1, False) and has_kernels(x.device, x.dtype)
-    )
+    is_ours = not launch.on_gpu(x) and (stride, padding, transposed) == (1, 1, False) and has_kernels(x.device, x.dtype)
     is_winograd = is_ours and not kernels.is_traced(x) and conv.suits_winograd(x, weight)
     return conv.convolve(x, weight, conv.Geometry(stride, padding, transposed, is_winograd))
 
 
-def laid_out(weight: Tensor, side: int) -> Tensor:
+def prepack_weight(weight: Tensor, side: int) -> Tensor:
     """A 3 x 3 weight that will not change, in the memory order in which `conv2d` reads it for pictures of `side`."""
     x = weight.new_empty([]).expand(1, weight.shape[1], side, side)
-    if launch.is_threaded(x) or not conv.suits_winograd(x, weight):
+    if launch.on_gpu(x) or not conv.suits_winograd(x, weight):
         return weight
     return weight.permute(2, 3, 1, 0).contiguous().permute(3, 2, 0, 1)
 
@@ -105,7 +103,7 @@ def transform(images: Tensor, inverse: Tensor) -> Tensor:
         return transform(images.cpu(), inverse.cpu()).to(images.device)
     is_fused = images.dtype == torch.float32 and has_kernels(images.device, images.dtype)
     run = warp.at_once if is_fused and not kernels.is_traced(images) else warp.in_steps
-    if launch.is_threaded(images):
+    if launch.on_gpu(images):
         return run(images, inverse)
     # The wavelet filters reconstruct perfectly, so a picture that does not move can skip them.
     moved = (inverse != torch.eye(3, device=inverse.device)).flatten(1).any(dim=1).nonzero()[:, 0]

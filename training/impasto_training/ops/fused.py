@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from impasto_training.ops import conv, kernels, native
-from impasto_training.ops.forms import BINOMIAL, BLUR_FIRST, BLUR_LAST, FROM_RGB, TO_RGB, Form, Operands
+from impasto_training.ops.layer_spec import BINOMIAL, BLUR_FIRST, BLUR_LAST, FROM_RGB, TO_RGB, LayerOperands, LayerSpec
 
 Outputs = tuple[Tensor | None, Tensor | None]
 
 
-def in_steps(steps: ModuleType, o: Operands, form: Form) -> Outputs:
+def in_steps(steps: ModuleType, o: LayerOperands, form: LayerSpec) -> Outputs:
     """y and rgb, by the `bias_act` and `fir` of `steps`. With the twins, this defines the fused kernel."""
     x, rgb = o.x, None
     if form.features & FROM_RGB and o.matrix is not None:
@@ -46,7 +46,7 @@ def _each_pixel(x: Tensor, matrices: Tensor) -> Tensor:
     return product.view(n, height, width, matrices.shape[2]).permute(0, 3, 1, 2)
 
 
-def at_once(o: Operands, form: Form) -> Outputs:
+def at_once(o: LayerOperands, form: LayerSpec) -> Outputs:
     if kernels.is_traced(o.x) or (o.noise is not None and o.noise.requires_grad):
         return in_steps(kernels, o, form)
     return _Layer.apply(form, *o) if torch.is_grad_enabled() else native.layer(o, form)
@@ -56,15 +56,15 @@ class _Layer(torch.autograd.Function):
     """It keeps only its input, and is differentiable twice."""
 
     @staticmethod
-    def forward(ctx: Any, form: Form, *tensors: Any) -> Outputs:
-        operands = Operands(*tensors)
+    def forward(ctx: Any, form: LayerSpec, *tensors: Any) -> Outputs:
+        operands = LayerOperands(*tensors)
         ctx.form = form
         ctx.save_for_backward(*operands._replace(residual=None))
         return native.layer(operands, form)
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:
-        o, form, wanted = Operands(*ctx.saved_tensors), ctx.form, _wanted(ctx.needs_input_grad)
+        o, form, wanted = LayerOperands(*ctx.saved_tensors), ctx.form, _wanted(ctx.needs_input_grad)
         (dy, drgb), wants_sums = grads, bool(wanted - {"x", "residual"})
         if torch.is_grad_enabled():
             dx, sums = _differentiable(o, form, dy, drgb, wants_sums)
@@ -73,7 +73,7 @@ class _Layer(torch.autograd.Function):
         return None, *_gradients(o, dx, sums, dy, wanted)
 
 
-def _differentiable(o: Operands, form: Form, dy: Tensor, drgb: Tensor | None, wants_sums: bool) -> Outputs:
+def _differentiable(o: LayerOperands, form: LayerSpec, dy: Tensor, drgb: Tensor | None, wants_sums: bool) -> Outputs:
     """The blurs are linear, and go as steps of their own."""
     if form.features & BLUR_FIRST:
         o = o._replace(x=_blur(kernels, o.x, form.pad))
@@ -86,28 +86,30 @@ def _differentiable(o: Operands, form: Form, dy: Tensor, drgb: Tensor | None, wa
 
 class _LayerBackward(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, form: Form, wants_sums: bool, dy: Tensor, drgb: Tensor | None, *tensors: Any) -> Outputs:
+    def forward(ctx: Any, form: LayerSpec, wants_sums: bool, dy: Tensor, drgb: Tensor | None, *tensors: Any) -> Outputs:
         ctx.form = form
         ctx.save_for_backward(dy, drgb, *tensors)
         ctx.set_materialize_grads(False)
-        return native.layer_backward(Operands(*tensors), form, dy, drgb, wants_sums=wants_sums)
+        return native.layer_backward(LayerOperands(*tensors), form, dy, drgb, wants_sums=wants_sums)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:
         dy, drgb, *tensors = ctx.saved_tensors
-        o, (of_dx, of_sums) = Operands(*tensors), grads
+        o, (of_dx, of_sums) = LayerOperands(*tensors), grads
         ddy, ddrgb, dx, sums = native.layer_tangent(o, ctx.form, dy, drgb, of_dx, of_sums, ctx.needs_input_grad[3])
         return None, None, ddy, ddrgb, *_gradients(o, dx, sums, None, _wanted(ctx.needs_input_grad))
 
 
 def _wanted(flags: tuple[bool, ...]) -> set[str]:
     """The operands that need a gradient. They come last among the inputs."""
-    names = set(compress(Operands._fields, flags[-len(Operands._fields) :]))
+    names = set(compress(LayerOperands._fields, flags[-len(LayerOperands._fields) :]))
     return names - {"bias", "strength"} if conv.weights_are_constant() else names
 
 
-def _gradients(o: Operands, dx: Tensor | None, sums: Tensor | None, dy: Tensor | None, wanted: set[str]) -> list[Any]:
+def _gradients(
+    o: LayerOperands, dx: Tensor | None, sums: Tensor | None, dy: Tensor | None, wanted: set[str]
+) -> list[Any]:
     found = {"x": dx, "residual": dy}
     if sums is not None:
         if wanted & {"bias", "strength"}:
@@ -117,4 +119,4 @@ def _gradients(o: Operands, dx: Tensor | None, sums: Tensor | None, dy: Tensor |
             _, found["scale"], _, found["next_scale"], *_ = sums.unbind(1)
         if o.matrix is not None and "matrix" in wanted:
             found["matrix"] = sums[:, -3:].sum_to_size(o.matrix.shape)
-    return [found.get(name) if name in wanted else None for name in Operands._fields]
+    return [found.get(name) if name in wanted else None for name in LayerOperands._fields]

@@ -44,19 +44,19 @@ def launch(name: str, arguments: bytes, device: torch.device, dtype: torch.dtype
         raise KernelError(f"{name}: {error.decode()}")
 
 
-def is_threaded(x: Tensor) -> bool:
+def on_gpu(x: Tensor) -> bool:
     """Whether `x` is on a GPU, where each walk gets a thread of its own and reading a value back would stall."""
     return x.is_cuda
 
 
 def plane(x: Tensor, height: int, width: int) -> tuple[int, int, int, int]:
-    return (height, width, width, 1) if is_threaded(x) else (width, height, 1, width)
+    return (height, width, width, 1) if on_gpu(x) else (width, height, 1, width)
 
 
 def grid(x: Tensor, channels: int, length: int, lines: int) -> tuple[int, int, int, int, int]:
     """Samples, walks, walks in a team, channels, and pixels in a walk."""
     n = x.shape[0]
-    if not is_threaded(x):
+    if not on_gpu(x):
         return n, lines, CPU_TEAM, channels, length
     longest = max(1, min(GPU_STRIP, n * lines * length * -(-channels // 8) // GPU_THREADS))
     strips = max(1, round(length / longest))

@@ -9,8 +9,17 @@ import torch
 from torch import Tensor
 
 from impasto_training.ops import launch
-from impasto_training.ops.forms import BINOMIAL, BLUR_FIRST, BLUR_LAST, FROM_RGB, STYLED, TO_RGB, Form, Operands
 from impasto_training.ops.launch import GRID, NHWC, dense, operand, pointers
+from impasto_training.ops.layer_spec import (
+    BINOMIAL,
+    BLUR_FIRST,
+    BLUR_LAST,
+    FROM_RGB,
+    STYLED,
+    TO_RGB,
+    LayerOperands,
+    LayerSpec,
+)
 
 MAX_TAPS, TABLE_MARGIN = 64, 16
 LAYER = struct.Struct(f"{GRID}10i4f2q15P")
@@ -25,7 +34,7 @@ def _image(shape: Sequence[int], device: torch.device, dtype: torch.dtype) -> Te
     return torch.empty(shape, dtype=dtype, device=device, memory_format=NHWC)
 
 
-def _shapes(x: Tensor, matrix: Tensor | None, form: Form) -> tuple[Shape, Shape]:
+def _shapes(x: Tensor, matrix: Tensor | None, form: LayerSpec) -> tuple[Shape, Shape]:
     """Of the activation and of the output."""
     n, c, h, w = x.shape
     if form.features & (FROM_RGB | TO_RGB) and matrix is None:
@@ -37,7 +46,9 @@ def _shapes(x: Tensor, matrix: Tensor | None, form: Form) -> tuple[Shape, Shape]
     return (n, c, h, w) if form.features & BLUR_LAST else output, output
 
 
-def _checked(o: Operands, form: Form, shape: Shape, dtype: torch.dtype) -> tuple[list[int], list[Tensor | None]]:
+def _checked(
+    o: LayerOperands, form: LayerSpec, shape: Shape, dtype: torch.dtype
+) -> tuple[list[int], list[Tensor | None]]:
     """The batch strides of noise and matrix, and all operands but x."""
     (n, c, h, w), device = shape, o.x.device
     if form.features & FROM_RGB and (o.x.shape[1], o.x.dtype) != (3, FLOAT):
@@ -57,7 +68,7 @@ def _checked(o: Operands, form: Form, shape: Shape, dtype: torch.dtype) -> tuple
 def _totals(x: Tensor, shape: Shape) -> Tensor:
     """[shares, N, H, W, 3], for `Totals` of csrc/grid.h."""
     n, c, h, w = shape
-    return x.new_zeros((c // math.gcd(c, 64) if launch.is_threaded(x) else 1, n, h, w, 3), dtype=FLOAT)
+    return x.new_zeros((c // math.gcd(c, 64) if launch.on_gpu(x) else 1, n, h, w, 3), dtype=FLOAT)
 
 
 def _picture(totals: Tensor | None) -> Tensor | None:
@@ -65,7 +76,13 @@ def _picture(totals: Tensor | None) -> Tensor | None:
 
 
 def _launch_layer(
-    name: str, o: Operands, form: Form, walked: Shape, source: Sequence[int], kinds: int, *tensors: Tensor | None
+    name: str,
+    o: LayerOperands,
+    form: LayerSpec,
+    walked: Shape,
+    source: Sequence[int],
+    kinds: int,
+    *tensors: Tensor | None,
 ) -> Tensor | None:
     """`tensors` are those of LayerArguments from y on. Returns the kernel's sums [N, kinds, C], if any are wanted."""
     x, dtype, (n, c, h, w) = dense(o.x), form.dtype or o.x.dtype, walked
@@ -80,11 +97,11 @@ def _launch_layer(
     return sums if sums is None else sums[:, 0] if sums.shape[1] == 1 else sums.sum(1)
 
 
-def _kinds(form: Form) -> int:
+def _kinds(form: LayerSpec) -> int:
     return 1 + 3 * bool(form.features & STYLED) + 3 * bool(form.features & (TO_RGB | FROM_RGB))
 
 
-def layer(o: Operands, form: Form) -> tuple[Tensor | None, Tensor | None]:
+def layer(o: LayerOperands, form: LayerSpec) -> tuple[Tensor | None, Tensor | None]:
     """y and rgb. With TO_RGB and no next scale, y is left out."""
     _, output = _shapes(o.x, o.matrix, form)
     is_last = form.features & TO_RGB and o.next_scale is None
@@ -94,7 +111,7 @@ def layer(o: Operands, form: Form) -> tuple[Tensor | None, Tensor | None]:
     return y, _picture(rgb)
 
 
-def _from_above(o: Operands, form: Form, dy: Tensor | None, drgb: Tensor | None) -> list[Tensor | None]:
+def _from_above(o: LayerOperands, form: LayerSpec, dy: Tensor | None, drgb: Tensor | None) -> list[Tensor | None]:
     if (drgb if form.features & TO_RGB else dy) is None:
         raise ValueError("The output's gradient is missing.")
     (n, _, h, w), output = _shapes(o.x, o.matrix, form)
@@ -102,8 +119,8 @@ def _from_above(o: Operands, form: Form, dy: Tensor | None, drgb: Tensor | None)
 
 
 def layer_backward(
-    o: Operands,
-    form: Form,
+    o: LayerOperands,
+    form: LayerSpec,
     dy: Tensor | None,
     drgb: Tensor | None = None,
     y: Tensor | None = None,
@@ -119,13 +136,13 @@ def layer_backward(
     source = output if features & BLUR_LAST else o.x.shape
     sums = _launch_layer("layer_backward", o, form, active, source, _kinds(form) * wants_sums, *tensors)
     if dx is not None and features & BLUR_FIRST:
-        dx = layer(Operands(dx), Form(BLUR_FIRST, pad=3 - form.pad))[0]
+        dx = layer(LayerOperands(dx), LayerSpec(BLUR_FIRST, pad=3 - form.pad))[0]
     return _picture(rgb) if dx is None else dx, sums
 
 
 def layer_tangent(
-    o: Operands,
-    form: Form,
+    o: LayerOperands,
+    form: LayerSpec,
     dy: Tensor | None,
     drgb: Tensor | None,
     of_dx: Tensor | None,
@@ -155,7 +172,7 @@ def bias_act(
     clamp: float,
 ) -> Tensor:
     features = 0 if scale is None and noise is None else STYLED
-    y, _ = layer(Operands(x, bias, scale, noise, strength), Form(features, slope, gain, clamp))
+    y, _ = layer(LayerOperands(x, bias, scale, noise, strength), LayerSpec(features, slope, gain, clamp))
     assert y is not None
     return y
 
@@ -178,8 +195,8 @@ def bias_act_backward(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The gradients of x, scale, bias and strength. Without x or noise, their partner's means nothing."""
     is_styled = x is not None or scale is not None or noise is not None
-    form, dy = Form(STYLED * is_styled, slope, gain, _as_stored(clamp, dy.dtype)), dense(dy)
-    dx, sums = layer_backward(Operands(dy if x is None else x, scale=scale, noise=noise), form, dy, y=y)
+    form, dy = LayerSpec(STYLED * is_styled, slope, gain, _as_stored(clamp, dy.dtype)), dense(dy)
+    dx, sums = layer_backward(LayerOperands(dy if x is None else x, scale=scale, noise=noise), form, dy, y=y)
     assert dx is not None and sums is not None
     if not is_styled:
         return dx, sums.new_zeros(dy.shape[:2]), sums.sum((0, 1)), sums.new_zeros(())
@@ -202,13 +219,13 @@ def fir(
         raise ValueError(f"A filter has up to {MAX_TAPS} taps, as many as its axes say, and positive rates.")
     pad = vertical[3]
     if addend is None and (*vertical, *horizontal) == (4, 1, 1, pad, pad) * 2 and tuple(taps) == BINOMIAL:
-        blurred, _ = layer(Operands(x), Form(BLUR_FIRST, pad=pad))
+        blurred, _ = layer(LayerOperands(x), LayerSpec(BLUR_FIRST, pad=pad))
         assert blurred is not None
         return blurred
     x, y = dense(x), fir_output(x, vertical, horizontal)
     addend, plane = operand(addend, x.device, x.dtype, y.shape), launch.plane(x, *y.shape[2:])
     rows, columns = (*vertical[:4], horizontal[0]), (*horizontal[:4], 1)
-    axes = (*rows, *columns) if launch.is_threaded(x) else (*columns, *rows)
+    axes = (*rows, *columns) if launch.on_gpu(x) else (*columns, *rows)
     sizes = (*launch.grid(x, x.shape[1], *plane[:2]), 0, *plane, *launch.plane(x, *x.shape[2:]), *axes)
     arguments = FIR.pack(*sizes, *taps, *[0] * (MAX_TAPS - len(taps)), *pointers(x, addend, y))
     launch.launch("fir", arguments, x.device, x.dtype)
@@ -225,7 +242,7 @@ def warp(x: Tensor, inverse: Tensor, taps: Sequence[float], size: int, samples: 
     n, (before, after) = len(inverse), (samples, size) if adjoint else (size, samples)
     inputs = operand(inverse, x.device, FLOAT, (n, 3, 3)), operand(x, x.device, FLOAT, (n, 4, before, before))
     y, table = _image((n, 4, after, after), x.device, FLOAT), (0.0, *taps, 0.0, 0.0, 0.0)
-    grid = (n, -(-after // 8) * 4 * -(-after // 2), 128, 4, 1, 0) if launch.is_threaded(x) else (n, 1, 1, 4, 1, 0)
+    grid = (n, -(-after // 8) * 4 * -(-after // 2), 128, 4, 1, 0) if launch.on_gpu(x) else (n, 1, 1, 4, 1, 0)
     arguments = WARP.pack(*grid, size, samples, *table, *pointers(_table(table, x.device), *inputs, y))
     launch.launch("warp_adjoint" if adjoint else "warp", arguments, x.device, FLOAT)
     return y

@@ -13,7 +13,16 @@ from torch import Tensor
 from impasto_core.files import content_digest, digest
 from impasto_training.ops import conv, fused, kernels, launch, reference, warp
 from impasto_training.ops.build import KernelError
-from impasto_training.ops.forms import BINOMIAL, BLUR_FIRST, BLUR_LAST, FROM_RGB, STYLED, TO_RGB, Form, Operands
+from impasto_training.ops.layer_spec import (
+    BINOMIAL,
+    BLUR_FIRST,
+    BLUR_LAST,
+    FROM_RGB,
+    STYLED,
+    TO_RGB,
+    LayerOperands,
+    LayerSpec,
+)
 
 TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 3e-2, torch.float16: 4e-3}
 # Between them, these use every vector width of both launchers.
@@ -40,15 +49,15 @@ def _step(name: str, label: str, tensors: tuple[Tensor | None, ...], *constants:
     return Case(label, call(kernels), call(reference), tensors, (0, 1) if name == "fir" else (0,))
 
 
-def _layer(label: str, operands: Operands, form: Form) -> Case:
+def _layer(label: str, operands: LayerOperands, form: LayerSpec) -> Case:
     def kernel(*tensors: Any) -> Any:
         noise = tensors[3] if tensors[3] is None else tensors[3].detach()
-        return fused.at_once(Operands(*tensors)._replace(noise=noise), form)
+        return fused.at_once(LayerOperands(*tensors)._replace(noise=noise), form)
 
     def twin(*tensors: Any) -> Any:
         noise = tensors[3] if tensors[3] is None else tensors[3].detach()
         exact = form._replace(dtype=torch.float64) if tensors[0].dtype == torch.float64 else form
-        return fused.in_steps(reference, Operands(*tensors)._replace(noise=noise), exact)
+        return fused.in_steps(reference, LayerOperands(*tensors)._replace(noise=noise), exact)
 
     return Case(label, kernel, twin, operands, () if form.features & FROM_RGB else (0, 6))
 
@@ -57,14 +66,14 @@ def cases(shape: tuple[int, int, int, int], dtype: torch.dtype, random: Random) 
     """Each kernel, on activations of `shape`, which has an even height and width."""
     n, c, h, w = shape
     x, bias, scale, noise, strength = random(*shape), random(c), random(n, c), random(n, 1, h, w), random()
-    styled, act = Operands(x, bias, scale, noise, strength, random(n, c)), Form(0, 0.2, 1.5, math.inf, 0.5)
+    styled, act = LayerOperands(x, bias, scale, noise, strength, random(n, c)), LayerSpec(0, 0.2, 1.5, math.inf, 0.5)
     yield _step("bias_act", "bias_act", (x, scale, noise, strength, bias), *act[1:4])
     yield _step("bias_act", "bias_act, clamped", (x, None, noise[:1], strength, bias), 0.2, 1.0, 1.0)
     yield _step("fir", "blur", (x, None), BINOMIAL, *[(4, 1, 1, 2, 2)] * 2)
     yield _step("fir", "downsample", (x, None), BINOMIAL, *[(4, 1, 2, 1, 1)] * 2)
     yield _step("fir", "upsample and add", (random(n, c, h // 2, w // 2), x), BINOMIAL, *[(4, 2, 1, 2, 1)] * 2)
-    yield _layer("activate and add", Operands(x, bias, residual=random(*shape)), act._replace(clamp=1.0))
-    yield _layer("activate and blur", Operands(x, bias), act._replace(features=BLUR_LAST, pad=2))
+    yield _layer("activate and add", LayerOperands(x, bias, residual=random(*shape)), act._replace(clamp=1.0))
+    yield _layer("activate and blur", LayerOperands(x, bias), act._replace(features=BLUR_LAST, pad=2))
     yield _layer("restyle", styled, act._replace(features=STYLED))
     # The blur of whole numbers is exact in every format.
     larger = random(n, c, h + 1, w + 1).round()
@@ -72,7 +81,7 @@ def cases(shape: tuple[int, int, int, int], dtype: torch.dtype, random: Random) 
     yield _layer("restyle, to RGB", styled._replace(matrix=random(n, 3, c)), act._replace(features=STYLED | TO_RGB))
     picture = random(n, 3, h, w)
     yield _layer(
-        "from RGB", Operands(picture, bias, matrix=random(1, 3, c)), act._replace(features=FROM_RGB, dtype=dtype)
+        "from RGB", LayerOperands(picture, bias, matrix=random(1, 3, c)), act._replace(features=FROM_RGB, dtype=dtype)
     )
 
 
@@ -140,7 +149,7 @@ def check(device: torch.device, dtype: torch.dtype) -> dict[str, float]:
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
         every = [case for c in CHANNELS for case in cases((2, c, 6 if c > 16 else 36, 10), dtype, random)]
         every += [warp_case(3, size, random) for size in (9, 10) if dtype == torch.float32]
-        if device.type == "cpu" and not launch.is_threaded(torch.empty(0)):
+        if device.type == "cpu" and not launch.on_gpu(torch.empty(0)):
             every += [convolution_case((5, a, 20, 12), b, random) for a, b in ((16, 32), (64, 48))]
         for case in every:
             error = error_of(case, device, dtype)

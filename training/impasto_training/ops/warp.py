@@ -37,7 +37,7 @@ def at_once(images: Tensor, inverse: Tensor) -> Tensor:
     sampled = _Warp.apply(pixels, inverse.to(images.dtype), size, False)
     # To the vertical pass, a row's pixels are just more channels, which fill a CPU's vectors.
     n, _, side, _ = sampled.shape
-    merged = 4 if not launch.is_threaded(images) and side % 4 == 0 else 1
+    merged = 4 if not launch.on_gpu(images) and side % 4 == 0 else 1
     wide = sampled.permute(0, 2, 3, 1).reshape(n, side, side // merged, 4 * merged).permute(0, 3, 1, 2)
     rows = kernels.fir(wide, *DOWN[0], None).permute(0, 2, 3, 1).reshape(n, size, side, 4).permute(0, 3, 1, 2)
     return kernels.fir(rows, *DOWN[1], None)[:, :3]

@@ -11,7 +11,7 @@ STYLED, BLUR_FIRST, BLUR_LAST, TO_RGB, FROM_RGB = 1, 2, 4, 8, 16
 BINOMIAL = tuple(a * b / 64 for a in (1, 3, 3, 1) for b in (1, 3, 3, 1))
 
 
-class Operands(NamedTuple):
+class LayerOperands(NamedTuple):
     """x and residual are [N, C, H, W]. The rest are float32: bias [C], scale and next_scale [N, C],
     noise [N or 1, 1, H, W], strength [], and matrix [N or 1, 3, C]."""
 
@@ -25,7 +25,7 @@ class Operands(NamedTuple):
     matrix: Tensor | None = None
 
 
-class Form(NamedTuple):
+class LayerSpec(NamedTuple):
     """`slope` is from 0 to 1 and the gains are positive. A blur pads each side by `pad`.
 
     With FROM_RGB, x is a float32 picture and the result has `dtype`.
