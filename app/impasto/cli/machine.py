@@ -1,4 +1,4 @@
-"""Commands about this machine."""
+"""The commands that examine and time this machine: `doctor` and `bench`."""
 
 import json
 from dataclasses import asdict
@@ -40,15 +40,27 @@ def bench(
     device: Device = None,
 ) -> None:
     """Check the kernels, then time them, training, generation, dataset build and metrics on random data."""
-    lists = {"parts": part, "resolutions": resolution, "precisions": precision}
-    settings = with_flags(BenchSettings(), **lists, batch=batch, rounds=rounds, plain=plain, against=against)
+    settings = with_flags(
+        BenchSettings(),
+        parts=part,
+        resolutions=resolution,
+        precisions=precision,
+        batch=batch,
+        rounds=rounds,
+        plain=plain,
+        against=against,
+    )
+
     from impasto.bench.run import machine, run
     from impasto_training.hardware import choose_device
 
-    chosen = choose_device(device)
+    chosen_device = choose_device(device)
+    description = machine(chosen_device)
     if as_json:
-        print(json.dumps(machine(chosen) | {"rows": list(map(asdict, run(settings, chosen)))}, indent=2))
+        rows = [asdict(row) for row in run(settings, chosen_device)]
+        print(json.dumps(description | {"rows": rows}, indent=2))
         return
-    print(", ".join(f"{key} {value}" for key, value in machine(chosen).items()), flush=True)
-    for row in run(settings, chosen):
+
+    print(", ".join(f"{key} {value}" for key, value in description.items()), flush=True)
+    for row in run(settings, chosen_device):
         print(row, flush=True)

@@ -1,4 +1,4 @@
-"""The `impasto` command."""
+"""The entry point of the `impasto` command, which gathers the subcommands and reports errors."""
 
 import errno
 import logging
@@ -6,8 +6,13 @@ import sys
 
 import typer
 
-from impasto.cli import edits, machine, measures, models, stages
+from impasto.cli import machine, models
+from impasto.cli.pipeline import crawl, dataset, evaluate, project, reports, train
+from impasto.cli.steering import directions, edits, generate, invert, studio
 from impasto_core.errors import ImpastoError
+
+MISTAKE_EXIT_STATUS = 2
+FULL_DISK_ADVICE = "Free some space (`impasto prune` deletes caches); the same command then goes on."
 
 app = typer.Typer(
     help="Train, steer and measure generators of pictures. Flags override params.yaml.",
@@ -16,19 +21,30 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Importing Rich would double the time that help takes.
 )
-for commands in (stages, measures, models, edits, machine):
-    app.add_typer(commands.app)
+
+# Help lists the commands in this order.
+PIPELINE_MODULES = (project, crawl, dataset, train, evaluate, reports)
+STEERING_MODULES = (generate, edits, directions, invert, studio)
+for module in (*PIPELINE_MODULES, *STEERING_MODULES, models, machine):
+    app.add_typer(module.app)
 
 
 def main() -> None:
-    """A user's mistake gets its message and exit status 2, with no traceback."""
-    log = logging.getLogger("impasto")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.setLevel(logging.INFO)
+    """Run the command in `sys.argv`. A user's mistake gets its message and exit status 2, with no traceback."""
+    _show_log_messages()
     try:
         app()
     except (ImpastoError, OSError) as error:
-        is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-        advice = ". Free some space (`impasto prune` deletes caches); the same command then goes on." * is_full
-        print(f"Error: {error}{advice}", file=sys.stderr)
-        sys.exit(2)
+        message = f"Error: {error}"
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            message += f". {FULL_DISK_ADVICE}"
+        print(message, file=sys.stderr)
+        sys.exit(MISTAKE_EXIT_STATUS)
+
+
+def _show_log_messages() -> None:
+    """Send Impasto's log to standard error, once, whatever handlers other libraries add to the root logger."""
+    log = logging.getLogger("impasto")
+    log.handlers = [logging.StreamHandler()]
+    log.propagate = False
+    log.setLevel(logging.INFO)

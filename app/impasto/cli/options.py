@@ -1,22 +1,31 @@
-"""Options that several commands share."""
+"""The arguments, options and default paths that several commands share."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+DEFAULT_DATASET = Path("data/dataset")
+
+OutFolder = Annotated[Path, Option(help="The folder to write.")]
 ModelFolder = Annotated[Path, Argument(help="A model's folder, or a Hugging Face repository.")]
-Out = Annotated[Path, Option(help="The folder to write.")]
+DatasetFolder = Annotated[Path, Option("--dataset", help="A built dataset.")]
+
+Images = Annotated[Path | None, Option(help="A crawl, or a folder, tar, zip, Parquet or HDF5 of pictures.")]
+Metadata = Annotated[Path | None, Option(help="A table of labels: CSV, TSV, JSON Lines or Parquet.")]
+Artemis = Annotated[Path | None, Option(help="ArtEmis annotations, as CSV.")]
+
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1, mps and so on. Default: a GPU if there is one.")]
 Devices = Annotated[int | None, Option(help="How many GPUs, or processes on a CPU, share the work.")]
+
 Condition = Annotated[
     list[str] | None,
     Option("--condition", "-c", help="As in style=Baroque:70,Rococo:30. A field left out is a wildcard."),
 ]
 Psi = Annotated[float, Option(help="Truncation: 0 is the typical picture, 1 is none.")]
-DatasetFolder = Annotated[Path, Option("--dataset", help="A built dataset.")]
-DATASET = Path("data/dataset")
+Cutoff = Annotated[int | None, Option(help="Truncate only this many of the first layers.")]
 
 
-def reports_of(model: Path) -> Path:
+def reports_folder(model: Path) -> Path:
+    """Return the folder that holds the reports about a model, which is named after the model's folder."""
     return Path("reports", model.resolve().name)

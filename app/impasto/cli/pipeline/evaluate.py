@@ -1,0 +1,66 @@
+"""The commands that measure a model: `evaluate` by metrics, and `review` by a person's judgement."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from impasto.cli.options import DEFAULT_DATASET, DatasetFolder, Device, Devices, ModelFolder, reports_folder
+from impasto.project.params import load_params, with_flags
+from impasto_core.errors import ImpastoError
+
+DEFAULT_MODEL = Path("models/main")
+
+app = typer.Typer()
+
+
+@app.command()
+def evaluate(
+    model: Annotated[Path | None, Argument(help="A model. Default: models/main.")] = None,
+    dataset: DatasetFolder = DEFAULT_DATASET,
+    out: Annotated[Path | None, Option(help="The metrics file. Default: metrics/NAME.json.")] = None,
+    images: Annotated[
+        Path | None, Option(help="Score these pictures, from any generator, in place of a model.")
+    ] = None,
+    samples: Annotated[int | None, Option(help="How many pictures to generate.")] = None,
+    device: Device = None,
+    devices: Devices = None,
+) -> None:
+    """Measure distances, precision and recall, adherence to conditions, and copying."""
+    if model and images:
+        raise ImpastoError("Give a model or --images, not both.")
+    settings = with_flags(load_params().evaluate, samples=samples, devices=devices)
+    subject = images or model or DEFAULT_MODEL
+    reports = reports_folder(subject)
+    out = out or Path("metrics", f"{reports.name}.json")
+
+    from impasto_evaluation.evaluate import evaluate_model, evaluate_pictures
+    from impasto_training.engine.distributed import run_on_devices
+    from impasto_training.hardware import choose_device
+
+    measure = evaluate_pictures if images else evaluate_model
+    job = partial(measure, subject, dataset, settings, out, reports)
+    process = run_on_devices(job, choose_device(device), settings.devices)
+    if process.is_first:
+        print((reports / "evaluation/report.md").read_text("utf-8"))
+        print(f"Wrote {out} and {reports}.")
+
+
+@app.command()
+def review(
+    model: ModelFolder = DEFAULT_MODEL,
+    dataset: DatasetFolder = DEFAULT_DATASET,
+    samples: Annotated[int, Option(min=1, max=1000, help="How many pictures to judge.")] = 100,
+    device: Device = None,
+) -> None:
+    """Draw samples for a person to judge. Once all are answered, `evaluate` reports e_qual and e_art."""
+    from impasto_dataset.dataset import Dataset
+    from impasto_evaluation.review import start_review
+    from impasto_training.hardware import choose_device
+    from impasto_training.storage.models import load_model
+
+    stored = load_model(model, choose_device(device))
+    folder = start_review(stored, Dataset(dataset), samples)
+    print(f"Open {folder / 'pictures/index.html'}, fill in {folder / 'answers.csv'}, then evaluate again.")

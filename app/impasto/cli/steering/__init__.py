@@ -1,0 +1,1 @@
+"""The commands that make and edit pictures with a trained model."""

@@ -1,0 +1,59 @@
+"""The commands that draw pictures: `generate` from seeds, and `regenerate` from a picture's record."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import impasto
+from impasto.cli.arguments import parse_conditions, parse_seeds
+from impasto.cli.options import Condition, Cutoff, Device, ModelFolder, OutFolder, Psi
+from impasto.truncation import DEFAULT_PSI, Centre, Truncation
+
+app = typer.Typer()
+
+
+@app.command()
+def generate(
+    model: ModelFolder,
+    out: OutFolder,
+    seeds: Annotated[str, Option(help="Numbers and ranges, as in 0-7 or 1,5,9.")] = "0-7",
+    condition: Condition = None,
+    psi: Psi = DEFAULT_PSI,
+    centre: Annotated[
+        Centre, Option(help="Truncate towards the condition's centre of mass, or the global one.")
+    ] = "conditional",
+    cutoff: Cutoff = None,
+    device: Device = None,
+) -> None:
+    """Write seed0000.png and so on."""
+    seed_numbers = parse_seeds(seeds)
+    conditions = parse_conditions(condition)
+    truncation = Truncation.of(psi, centre, cutoff)
+
+    from impasto.boards import save_pictures
+
+    loaded = impasto.load(model, device)
+    latents = loaded.stream(seed_numbers, conditions, truncation)
+    paths = (out / f"seed{seed:04d}.png" for seed in seed_numbers)
+    save_pictures(loaded, zip(paths, latents, strict=True))
+
+    message = f"Wrote {len(seed_numbers)} pictures to {out}."
+    if loaded.card.synthetic:
+        message += " The model learnt from synthetic data."
+    print(message)
+
+
+@app.command()
+def regenerate(
+    model: ModelFolder,
+    picture: Annotated[Path, Argument(help="A PNG that this model made.")],
+    out: Annotated[Path, Option(help="The .png to write; for a sheet also a .gif, .mp4 or folder.")],
+    device: Device = None,
+) -> None:
+    """Make a picture again from the record inside it."""
+    from impasto.boards import regenerate
+
+    regenerate(impasto.load(model, device), picture, out)
+    print(f"Wrote {out}.")

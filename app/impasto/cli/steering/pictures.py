@@ -1,0 +1,74 @@
+"""The pictures that an edit takes from the command line, and the board that it writes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import impasto
+from impasto.cli.arguments import SeededPictures, parse_conditions, parse_picture
+from impasto_core.errors import ImpastoError
+
+if TYPE_CHECKING:
+    from impasto.boards import Board
+    from impasto.latents import Latent
+    from impasto.model import Model
+
+MAX_PICTURES = 10_000
+PICTURES_HELP = "Seeds with any conditions, as in 0-3 or '7:style=Baroque;tags=tree', or PNGs that the model made."
+
+Pictures = Annotated[list[str], Argument(help=PICTURES_HELP)]
+BoardOut = Annotated[Path, Option(help="A .png sheet, a .gif or .mp4, or a folder for single pictures.")]
+
+
+@dataclass(frozen=True)
+class OpenedPictures:
+    """A loaded model, and a group of its latents for each picture argument."""
+
+    model: Model
+    groups: list[list[Latent]]
+
+    @property
+    def latents(self) -> list[Latent]:
+        """The latents of all arguments, in order."""
+        return [latent for group in self.groups for latent in group]
+
+
+def open_arguments(
+    model: Path, arguments: Sequence[str], condition: list[str] | None, psi: float, device: str | None
+) -> OpenedPictures:
+    """Load a model and find the latents that picture arguments name.
+
+    `condition` and `psi` apply to seeds, and an argument's own conditions win. A PNG brings its own.
+    """
+    sources = [parse_picture(argument) for argument in arguments]
+    shared_conditions = parse_conditions(condition)
+    seed_count = sum(len(source.seeds) for source in sources if isinstance(source, SeededPictures))
+    if seed_count > MAX_PICTURES:
+        raise ImpastoError(f"An edit takes up to {MAX_PICTURES:,} pictures. Give fewer seeds.")
+
+    from impasto.boards import open_pictures
+
+    loaded = impasto.load(model, device)
+    groups = []
+    for source in sources:
+        if isinstance(source, SeededPictures):
+            groups.append(loaded.latents(source.seeds, shared_conditions | source.conditions, psi))
+        else:
+            groups.append(open_pictures(loaded, source))
+    return OpenedPictures(loaded, groups)
+
+
+def labels_of(latents: Sequence[Latent]) -> list[str]:
+    """Return a short label for each latent, to head a row or column."""
+    return [latent.label for latent in latents]
+
+
+def write_board(board: Board, out: Path) -> None:
+    """Save a board and say so."""
+    board.save(out)
+    print(f"Wrote {out}.")
