@@ -1,1 +1,1 @@
-"""Frozen networks that others trained."""
+"""Frozen networks that others trained: ResNets for features, and VGG16 for LPIPS."""
