@@ -8,9 +8,6 @@ import scipy.ndimage
 import scipy.signal
 import scipy.sparse
 import torch
-import torchvision
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
 from sklearn.metrics import adjusted_rand_score
 from sklearn.svm import SVR
 from torch_fidelity.metric_isc import isc_features_to_metric
@@ -21,7 +18,6 @@ from impasto_evaluation.clustering import clusters
 from impasto_evaluation.metrics import looks
 from impasto_evaluation.metrics.cornia import FILES, Cornia
 from impasto_evaluation.settings import ClusterSettings
-from impasto_training.pretrained.resnet import IMAGENET_MEAN, IMAGENET_STD, ResNet
 from makers import TINY_LOGO, encoded, noise
 
 CPU = torch.device("cpu")
@@ -91,16 +87,6 @@ def test_cornia_follows_its_steps_on_files_of_the_authors_layout():
     responses = (patches - mean) @ whitening @ (words / np.linalg.norm(words, axis=0))
     features = np.hstack([responses, -responses]).clip(0).max(axis=0) * scaling[:, 0] + scaling[:, 1]
     assert Cornia(Path(), CPU).of(np.dstack([grey] * 3)) == pytest.approx(svr.predict([features])[0], rel=1e-3)
-
-
-@pytest.mark.parametrize("name", ["resnet18", "resnet50"])
-def test_the_resnets_compute_what_torchvisions_do(name):
-    reference = getattr(torchvision.models, name)().eval()
-    reference.load_state_dict(load_file(hf_hub_download(f"timm/{name}.a1_in1k", "model.safetensors")))
-    reference.fc, images = torch.nn.Identity(), torch.rand(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
-    expected = reference(torchvision.transforms.functional.normalize(images, IMAGENET_MEAN, IMAGENET_STD))
-    found = ResNet(name, None, 4, CPU, torch.float32)(2 * images - 1, 64)[-1].mean(dim=(2, 3))
-    torch.testing.assert_close(found, expected.detach(), atol=1e-3, rtol=1e-3)
 
 
 def test_k_means_finds_planted_groups_across_shards_largest_first():

@@ -23,7 +23,8 @@ from impasto_dataset.schema import Floats
 from impasto_evaluation.settings import FeatureSettings
 from impasto_training.engine.distributed import SINGLE_PROCESS, ProcessGroup
 from impasto_training.hardware import choose_dtype
-from impasto_training.pretrained.resnet import IMAGENET_MEAN, IMAGENET_STD, ResNet
+from impasto_training.pretrained.imagenet import IMAGENET_MEAN, IMAGENET_STD
+from impasto_training.pretrained.resnet import ResNet
 
 DINOV2 = "facebook/dinov2-small"
 Network = Callable[[Tensor], Tensor]

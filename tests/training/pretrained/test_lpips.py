@@ -16,7 +16,9 @@ def reference():
         network = authors_package.pretrained_networks.vgg16(pretrained=False)
     vgg = load_file(hf_hub_download(f"timm/{lpips.VGG16}", "model.safetensors"))
     # The authors' `slice2.5.weight` is timm's `features.5.weight`.
-    network.load_state_dict({key: vgg[f"features.{key.partition('.')[2]}"] for key in network.state_dict()}, assign=True)
+    network.load_state_dict(
+        {key: vgg[f"features.{key.partition('.')[2]}"] for key in network.state_dict()}, assign=True
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(authors_package.pretrained_networks, "vgg16", lambda **_: network)
         return authors_package.LPIPS(net="vgg", verbose=False)
