@@ -150,5 +150,10 @@ class FolderFormat(Format):
 # These two are here because one package writes them and another, which may not import it, reads them.
 CRAWL = FolderFormat("crawl", 1, "crawl.json", ("metadata.parquet", "missing.parquet"))
 DATASET = FolderFormat(
-    "dataset", 1, "manifest.json", ("items.parquet", "images", "embeddings", "report.md", "contact-sheet.png")
+    "dataset",
+    2,
+    "manifest.json",
+    ("items.parquet", "images", "embeddings", "report.md", "contact-sheet.png"),
+    # Version 2 only added keys, and the default of each is what version 1 did.
+    migrations={1: dict},
 )

@@ -1,4 +1,7 @@
-"""The condition vectors of a dataset's items, under the dataset's schema or a model's."""
+"""The condition vectors of a dataset's items, under the dataset's schema or a model's.
+
+An *entry* of a field is one of its values or one of its distinct texts, numbered from 0. UNKNOWN is no entry.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,126 +11,164 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from impasto_core.errors import ImpastoError
-from impasto_core.inputs.names import name_key
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Category, Distribution, Floats, Schema, Text
+from impasto_dataset.schema import UNKNOWN_SLOT, AnyField, Category, Distribution, Floats, Schema, Text
 
 Indices = NDArray[np.int64]
+# Whether an item with several texts is given one of them, or the mean of a random subset.
 TextDraw = Literal["one", "subset"]
+
+NO_ENTRY = -1
 
 
 @dataclass(frozen=True)
 class Drawn:
-    """One field of some items: `vectors` is [N, width]; `entries` is the leading value or text, or -1."""
+    """One field of N items: its `vectors`, [N, width], and each item's leading entry or NO_ENTRY, [N]."""
 
     vectors: Floats
     entries: Indices
 
 
 class CategoryColumn:
+    """A category's value for every item. `slots`, [items], holds the slot of each, and `names` names the entries."""
+
     def __init__(self, dataset: Dataset, field: Category) -> None:
         self.names = list(field.values)
-        # From the raw values, so that a model meets held-out pictures in its own vocabulary.
-        raw = dataset.items[f"{field.name}_raw"].to_pylist()
-        self._slots = np.array([field.slots.get(name_key(values[0]), 0) if values else 0 for values in raw])
+        self._width = field.width
+        # The raw values are used, so that a model meets another dataset's pictures in its own vocabulary.
+        raw_values = dataset.items[f"{field.name}_raw"].to_pylist()
+        self.slots = np.array([field.slot_of(values[0]) if values else UNKNOWN_SLOT for values in raw_values])
 
     def draw(self, items: Indices, rng: np.random.Generator, mode: TextDraw) -> Drawn:
-        slots = self._slots[items]
-        return Drawn((slots[:, None] == np.arange(1 + len(self.names))).astype(np.float32), slots - 1)
+        """Return the items' one-hot vectors. Nothing is random here."""
+        slots = self.slots[items]
+        vectors = np.zeros((len(slots), self._width), np.float32)
+        vectors[np.arange(len(slots)), slots] = 1
+        return Drawn(vectors, entries=slots - 1)
 
     def memberships(self) -> tuple[Indices, Indices]:
-        """Pairs of an item and an entry that it has."""
-        return np.flatnonzero(self._slots), self._slots[self._slots > 0] - 1
+        """Return the items that have a value, and the entry of each."""
+        items = np.flatnonzero(self.slots != UNKNOWN_SLOT)
+        return items, self.slots[items] - 1
 
 
 class DistributionColumn:
+    """A distribution's shares for every item. An item's entry is its largest share, unless there is a tie."""
+
     def __init__(self, dataset: Dataset, field: Distribution) -> None:
         self.names = list(field.values)
-        own = dataset.schema.field(field.name)
-        assert isinstance(own, Distribution)
-        slots = [field.slots.get(name_key(value), 0) for value in own.values]
+        stored_field = dataset.schema.field(field.name)
+        assert isinstance(stored_field, Distribution)
         column = dataset.items[field.name]
-        known = pc.is_valid(column).to_numpy()
+        is_known = pc.is_valid(column).to_numpy()
+        shares = pc.list_flatten(column).to_numpy().reshape(-1, len(stored_field.values))
+
+        # Row i is the slot of the dataset's value i. The share of a value that `field` lacks goes to UNKNOWN.
+        to_slots = np.eye(field.width)[[field.slot_of(value) for value in stored_field.values]]
         self._vectors = np.zeros((len(dataset), field.width), np.float32)
-        self._vectors[known] = pc.list_flatten(column).to_numpy().reshape(-1, len(slots)) @ np.eye(field.width)[slots]
-        self._vectors[~known, 0] = 1
-        is_tied = (self._vectors == self._vectors.max(axis=1, keepdims=True)).sum(axis=1) > 1
-        self._leading = np.where(is_tied, -1, self._vectors.argmax(axis=1) - 1)
+        self._vectors[is_known] = shares @ to_slots
+        self._vectors[~is_known, UNKNOWN_SLOT] = 1
+
+        is_largest = self._vectors == self._vectors.max(axis=1, keepdims=True)
+        is_tied = is_largest.sum(axis=1) > 1
+        self._entries = np.where(is_tied, NO_ENTRY, self._vectors.argmax(axis=1) - 1)
 
     def draw(self, items: Indices, rng: np.random.Generator, mode: TextDraw) -> Drawn:
-        return Drawn(self._vectors[items], self._leading[items])
+        """Return the items' shares. Nothing is random here."""
+        return Drawn(self._vectors[items], self._entries[items])
 
     def memberships(self) -> tuple[Indices, Indices]:
-        return np.flatnonzero(self._leading >= 0), self._leading[self._leading >= 0]
+        """Return the items that have one largest share, and the entry of each."""
+        items = np.flatnonzero(self._entries != NO_ENTRY)
+        return items, self._entries[items]
 
 
 class TextColumn:
+    """A text field's texts for every item. Tags have `names`; free texts are too many to be named."""
+
     def __init__(self, dataset: Dataset, field: Text) -> None:
         self.names = dataset.texts(field.name) if field.tags else []
         self._field = field
         self._embeddings = dataset.embeddings(field.name)
-        rows = dataset.items[f"{field.name}_rows"]
-        self._rows = pc.list_flatten(rows).to_numpy().astype(np.int64)
-        self._counts = pc.list_value_length(rows).to_numpy().astype(np.int64)
+        # The entries of all items lie end to end: item i has `_counts[i]` of them, from `_starts[i]` on.
+        column = dataset.items[f"{field.name}_rows"]
+        self._entries = pc.list_flatten(column).to_numpy().astype(np.int64)
+        self._counts = pc.list_value_length(column).to_numpy().astype(np.int64)
         self._starts = np.cumsum(self._counts) - self._counts
 
     def draw(self, items: Indices, rng: np.random.Generator, mode: TextDraw) -> Drawn:
-        """One of each item's texts, or the mean of a subset whose size is uniform from one to all."""
+        """Return one of each item's texts, or the mean of a subset whose size is uniform from one to all."""
         counts = self._counts[items]
+        has_texts = counts > 0
+
+        # These have one element for each text of each item: whose it is, and its place among that item's texts.
         owner = np.repeat(np.arange(len(items)), counts)
-        rank = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
-        shuffled = self._rows[self._starts[items][owner] + rank][np.lexsort((rng.random(len(owner)), owner))]
-        sizes = rng.integers(np.maximum(counts, 1)) + 1 if mode == "subset" else np.ones_like(counts)
-        chosen = rank < sizes[owner]
+        place = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+        entries = self._entries[self._starts[items][owner] + place]
+
+        # Shuffle each item's texts among themselves, and then take its first few.
+        shuffled = entries[np.lexsort((rng.random(len(owner)), owner))]
+        sizes = np.ones_like(counts)
+        if mode == "subset":
+            sizes += rng.integers(np.maximum(counts, 1))
+        is_taken = place < sizes[owner]
+
+        embeddings = self._embeddings.take(shuffled[is_taken])
+        sums = np.add.reduceat(embeddings, np.flatnonzero(place[is_taken] == 0))
         means = np.zeros((len(items), self._field.dimensions), np.float32)
-        known = counts > 0
-        sums = np.add.reduceat(self._embeddings.take(shuffled[chosen]), np.flatnonzero(rank[chosen] == 0))
-        means[known] = sums / sizes[known, None]
-        entries = np.full(len(items), -1)
-        entries[known] = shuffled[rank == 0]
-        return Drawn(self._field.with_unknown(means), entries)
+        means[has_texts] = sums / sizes[has_texts, None]
+
+        first_entries = np.full(len(items), NO_ENTRY)
+        first_entries[has_texts] = shuffled[place == 0]
+        return Drawn(self._field.with_unknown(means), first_entries)
 
     def memberships(self) -> tuple[Indices, Indices]:
-        return np.repeat(np.arange(len(self._counts)), self._counts), self._rows
+        """Return every pair of an item and one of its entries, as two arrays."""
+        items = np.repeat(np.arange(len(self._counts)), self._counts)
+        return items, self._entries
 
 
 Column = CategoryColumn | DistributionColumn | TextColumn
 
 
 class ConditionTable:
-    """Draws condition vectors for items. `columns[field].names` names that field's entries."""
+    """Draws condition vectors for a dataset's items, in the layout of `schema`. `columns` has each field's values."""
 
     def __init__(self, dataset: Dataset, schema: Schema) -> None:
         self.schema = schema
-        self.columns: dict[str, Column] = {}
-        for field in schema.fields:
-            if field.name not in dataset.schema.names or dataset.schema.field(field.name).kind != field.kind:
-                raise ImpastoError(f"{dataset.path} has no {field.kind} field '{field.name}', which the model needs.")
-            if isinstance(field, Category):
-                self.columns[field.name] = CategoryColumn(dataset, field)
-            elif isinstance(field, Distribution):
-                self.columns[field.name] = DistributionColumn(dataset, field)
-            elif dataset.schema.text_encoder == schema.text_encoder:
-                self.columns[field.name] = TextColumn(dataset, field)
-            else:
-                raise ImpastoError(
-                    f"{dataset.path} was embedded with {dataset.schema.text_encoder}, but the model needs "
-                    f"{schema.text_encoder}. Build the dataset with that text encoder."
-                )
+        self.columns = {field.name: _column(dataset, field, schema.text_encoder) for field in schema.fields}
 
     def draw_fields(self, items: Indices, rng: np.random.Generator, mode: TextDraw = "one") -> dict[str, Drawn]:
+        """Return each field's vectors and entries for `items`, by the field's name."""
         return {name: column.draw(items, rng, mode) for name, column in self.columns.items()}
 
     def draw(self, items: Indices, rng: np.random.Generator, mode: TextDraw = "one") -> Floats:
-        """[len(items), schema.width]."""
-        drawn = self.draw_fields(items, rng, mode)
-        return self.schema.join({name: field.vectors for name, field in drawn.items()}, len(items))
+        """Return the condition vectors of `items`, [len(items), schema.width]."""
+        parts = {name: drawn.vectors for name, drawn in self.draw_fields(items, rng, mode).items()}
+        return self.schema.join(parts, len(items))
 
     def members(self, field: str, min_support: int = 1) -> dict[int, Indices]:
-        """The items of each named entry with enough support, the most frequent first."""
-        if not self.columns[field].names:
+        """Return the items of each named entry that has at least `min_support` of them, the most frequent first."""
+        column = self.columns[field]
+        if not column.names:
             return {}
-        items, entries = self.columns[field].memberships()
+        items, entries = column.memberships()
         counts = np.bincount(entries)
-        groups = np.split(items[np.argsort(entries, kind="stable")], np.cumsum(counts)[:-1])
-        return {int(e): groups[e] for e in np.argsort(-counts, kind="stable") if counts[e] >= min_support}
+        items_by_entry = np.split(items[np.argsort(entries, kind="stable")], np.cumsum(counts)[:-1])
+        most_frequent_first = np.argsort(-counts, kind="stable")
+        return {int(entry): items_by_entry[entry] for entry in most_frequent_first if counts[entry] >= min_support}
+
+
+def _column(dataset: Dataset, field: AnyField, text_encoder: str | None) -> Column:
+    if field.name not in dataset.schema.names or dataset.schema.field(field.name).kind != field.kind:
+        raise ImpastoError(f"{dataset.path} has no {field.kind} field '{field.name}', which the model needs.")
+    if isinstance(field, Category):
+        return CategoryColumn(dataset, field)
+    if isinstance(field, Distribution):
+        return DistributionColumn(dataset, field)
+    if dataset.schema.text_encoder != text_encoder:
+        raise ImpastoError(
+            f"{dataset.path} was embedded with {dataset.schema.text_encoder}, but the model needs {text_encoder}. "
+            "Build the dataset with that text encoder."
+        )
+    return TextColumn(dataset, field)

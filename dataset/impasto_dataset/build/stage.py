@@ -18,8 +18,9 @@ from impasto_dataset.build.cleaning import clean, write_kept, write_sheets
 from impasto_dataset.build.decoding import Decoded, Picture, decode_pictures
 from impasto_dataset.build.join import Match, PictureIndex, check_overlap, match
 from impasto_dataset.build.labels import KNOWN_FIELDS, Labels
-from impasto_dataset.dataset import Dataset, TableAccount
+from impasto_dataset.dataset import Dataset
 from impasto_dataset.embedding import embedding_shards
+from impasto_dataset.manifest import TableAccount
 from impasto_dataset.readers.inputs import NAME_COLUMNS, open_inputs
 from impasto_dataset.schema import Category, Distribution, Schema, Text
 from impasto_dataset.settings import DatasetSettings
