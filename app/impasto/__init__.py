@@ -1,7 +1,11 @@
-"""Impasto: train, steer and measure generators of pictures.
+"""Impasto trains, steers and measures generators of pictures.
 
-model = impasto.load("models/main")
-pictures = model.generate(seeds=range(8), conditions={"style": "Baroque"})
+`impasto.load` opens a trained model, and the model draws pictures:
+
+    model = impasto.load("models/main")
+    pictures = model.generate(seeds=range(8), conditions={"style": "Baroque"})
+
+Importing this package is quick, because PyTorch loads only when a model does.
 """
 
 from os import PathLike
@@ -17,7 +21,12 @@ __all__ = ["ImpastoError", "load"]
 
 
 def load(path: str | PathLike[str], device: str | None = None, precision: "Precision" = "auto") -> "Model":
-    """Open a model folder or a Hugging Face repository, on a GPU if there is one and `device` names no other."""
+    """Open a model from its folder or from a Hugging Face repository.
+
+    The model runs on a GPU if there is one, unless `device` names another, such as `"cpu"` or `"cuda:1"`.
+    `precision` is `"float32"`, `"bfloat16"` or `"float16"`. By default a CPU draws in float32, and a GPU in
+    bfloat16 if it has that.
+    """
     from impasto.model import Model
 
     return Model(path, device, precision)

@@ -1,4 +1,4 @@
-"""`python -m impasto`."""
+"""Runs the `impasto` command as `python -m impasto`."""
 
 from impasto.cli.main import main
 

@@ -1,4 +1,4 @@
-"""A model's training pictures: by field, and by nearness to a sample."""
+"""A model's training pictures, looked up by the value of a field or by their likeness to a sample."""
 
 from functools import cached_property
 from pathlib import Path
@@ -19,47 +19,56 @@ from impasto_training.pretrained.lpips import Lpips
 
 
 def find_dataset(model: Model) -> Path | None:
-    """The one that the model learnt from, if it lies in the working directory's data/ or the project's."""
-    folders = [folder for root in (Path(), model.path.parent.parent) for folder in sorted(root.glob("data/*"))]
-    own = (
-        f
-        for f in folders
-        if DATASET.holds(f) and DATASET.read_header(f)["fingerprint"] == model.card.dataset_fingerprint
-    )
-    return next(own, None)
+    """Return the dataset that a model learnt from, if it lies in data/ of the working directory or of its project."""
+    project = model.path.parent.parent
+    for root in (Path(), project):
+        for folder in sorted(root.glob("data/*")):
+            if DATASET.holds(folder) and DATASET.read_header(folder)["fingerprint"] == model.card.dataset_fingerprint:
+                return folder
+    return None
 
 
 class Collection:
-    """`values` maps each field to its named values, the most frequent first, and those to their items."""
+    """A dataset seen beside a model. Features and networks load on first use, because they take seconds."""
 
     def __init__(self, model: Model, dataset: Dataset, settings: EvaluateSettings) -> None:
         if dataset.resolution != model.card.resolution:
             raise ImpastoError(f"The model makes {model.card.resolution} px pictures, but {dataset.path} holds others.")
-        self.model, self.dataset, self._settings = model, dataset, settings
+        self.model = model
+        self.dataset = dataset
+        self._settings = settings
         self._extractor = Extractor(settings.features, model.generator.device)
 
     @cached_property
     def values(self) -> dict[str, dict[str, Indices]]:
+        """For each field with named values, the items that have each value, with the most frequent value first."""
         table = ConditionTable(self.dataset, self.dataset.schema)
-        return {
-            field: {column.names[entry]: items for entry, items in table.members(field).items()}
-            for field, column in table.columns.items()
-            if column.names
-        }
+        values = {}
+        for field, column in table.columns.items():
+            if column.names:
+                values[field] = {column.names[entry]: items for entry, items in table.members(field).items()}
+        return values
 
     @cached_property
-    def _features(self) -> Floats:
+    def _dataset_features(self) -> Floats:
         return self._extractor.of_dataset(self.dataset)
 
     @cached_property
     def _lpips(self) -> Lpips:
-        return Lpips(self.model.generator.device, Path(vgg) if (vgg := self._settings.copies.vgg) else None)
+        vgg = self._settings.copies.vgg
+        return Lpips(self.model.generator.device, Path(vgg) if vgg else None)
 
     def nearest(self, latent: Latent) -> list[tuple[int, float | None]]:
-        """Items with their LPIPS distances, as `evaluate` finds them; by features alone if it does without LPIPS."""
-        pixels = np.array([*self.model.pictures([latent])])
+        """Return the items most like a latent's picture, each with its LPIPS distance, as `evaluate` finds them.
+
+        If the settings switch the search for copies off, features alone decide, and the distances are None.
+        """
+        pixels = self.model.space.render(latent.w[None])
         features = self._extractor(1, pixels.__getitem__, "Sample")
         if not self._settings.copies.samples:
-            return [(item, None) for item in most_similar(features, self._features)[0].tolist()]
-        found = nearest(pixels, features, self.dataset, self._features, self._lpips, self.model.generator.device)
+            items = most_similar(features, self._dataset_features)[0]
+            return [(item, None) for item in items.tolist()]
+
+        device = self.model.generator.device
+        found = nearest(pixels, features, self.dataset, self._dataset_features, self._lpips, device)
         return list(zip(found.items[0].tolist(), found.distances[0].tolist(), strict=True))

@@ -1,6 +1,6 @@
-"""Edits that turn latents into new ones, for any generator.
+"""Edits, which turn latents into new ones and work with any generator.
 
-They follow Dobler et al. (section 4) and the supplement of Sage et al.'s logo paper (sections 1 and 3).
+They follow section 4 of Dobler et al. (2022), and sections 1 and 3 of the supplement to Sage et al. (2018).
 """
 
 import math
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from impasto.directions import Direction
-from impasto.latents import Latent, model_of, stacked
+from impasto.latents import Latent, shared_space, stack
 from impasto.truncation import Centre, Truncation
 from impasto_core.errors import ImpastoError
 from impasto_dataset.schema import Conditions
@@ -21,98 +21,146 @@ from impasto_dataset.schema import Conditions
 Space = Literal["z", "w"]
 
 
-def _moved(latent: Latent, z: Tensor, c: Tensor, offset: Tensor, edit: str) -> list[Latent]:
-    """Latents at other z [M, ...] and c [M, ...], truncated like `latent`."""
-    w = latent.model.mapped(z, c, latent.truncation) + offset
-    return [replace(latent, w=w[i], z=z[i], c=c[i], origin={"edit": edit}) for i in range(len(w))]
-
-
-def _fractions(steps: int) -> Tensor:
-    if steps < 2:
-        raise ImpastoError("Give at least 2 steps: the first and the last picture.")
-    return torch.linspace(0, 1, steps)
-
-
-def _finite(name: str, value: float) -> None:
-    if not math.isfinite(value):
-        raise ImpastoError(f"The {name} is {value}. Give a number.")
-
-
 def blend(latents: Sequence[Latent], weights: Tensor, space: Space = "z") -> list[Latent]:
-    """One latent for each row of `weights`, [M, len(latents)]. In z, mixtures keep the prior's distribution."""
-    (w, z, c), first = stacked(latents), latents[0]
-    weights = weights.to(w)
-    z, c = first.model.generator.prior.blend(weights, z), weights @ c
+    """Return one weighted mixture of `latents` for each row of `weights`, which has the shape [M, len(latents)].
+
+    In the space `"z"`, z and the conditions are mixed and then mapped, and the mixed z keeps the prior's
+    distribution. This needs latents of equal truncation. In the space `"w"`, the mapped vectors are mixed.
+    """
+    sources = stack(latents)
+    first = latents[0]
+    weights = weights.to(sources.w)
+    z = first.space.generator.prior.blend(weights, sources.z)
+    c = weights @ sources.c
+
+    if space == "w":
+        w = torch.tensordot(weights, sources.w, dims=1)
+        return _unstack(first, w, z, c, "interpolation")
     if space == "z" and all(latent.truncation == first.truncation for latent in latents):
         offsets = torch.stack([latent.offset() for latent in latents])
-        return _moved(first, z, c, torch.tensordot(weights, offsets, 1), "interpolation")
-    if space != "w":
-        raise ImpastoError("Interpolate in the space w, or in z between pictures of equal truncation.")
-    w = torch.tensordot(weights, w, 1)
-    return [replace(first, w=w[i], z=z[i], c=c[i], origin={"edit": "interpolation"}) for i in range(len(w))]
+        return _remap(first, z, c, torch.tensordot(weights, offsets, dims=1), "interpolation")
+    raise ImpastoError("Interpolate in the space w, or in z between pictures of equal truncation.")
 
 
 def interpolate(stops: Sequence[Latent], steps: int = 8, space: Space = "z") -> list[Latent]:
-    """From each stop to the next in `steps` pictures, both ends counted. Seeds and conditions may both differ."""
+    """Return a path from each stop to the next, with `steps` pictures on each leg, both ends counted.
+
+    The stops may differ in their seeds, their conditions or both. A stop between two legs appears once.
+    """
     if len(stops) < 2:
         raise ImpastoError("Give at least two pictures to interpolate between.")
-    t = _fractions(steps)
-    legs = [blend(pair, torch.stack([1 - t, t], dim=1), space) for pair in pairwise(stops)]
-    return legs[0][:1] + [latent for leg in legs for latent in leg[1:]]
+    weights = _linear_weights(steps)
+    path: list[Latent] = []
+    for pair in pairwise(stops):
+        leg = blend(pair, weights, space)
+        path += leg[1:] if path else leg
+    return path
 
 
 def four_point(corners: Sequence[Latent], steps: int = 5, space: Space = "z") -> list[list[Latent]]:
-    """A square grid between the top left, top right, bottom left and bottom right corners."""
+    """Return the rows of a square grid between a top left, top right, bottom left and bottom right corner."""
     if len(corners) != 4:
         raise ImpastoError(f"A four-point grid needs four pictures, not {len(corners)}.")
-    t = _fractions(steps)
-    sides = torch.stack([1 - t, t], dim=1)
-    return [blend(corners, torch.kron(row[None], sides), space) for row in sides]
+    weights = _linear_weights(steps)
+    rows = []
+    for top_and_bottom in weights:
+        bilinear_weights = torch.kron(top_and_bottom[None], weights)
+        rows.append(blend(corners, bilinear_weights, space))
+    return rows
 
 
 def mix(base: Latent, other: Latent, layers: Iterable[int]) -> Latent:
-    """Style mixing: `base` with these layers of `other`. Early layers hold the layout, late ones the colours."""
-    model_of([base, other])
-    chosen, w = list(layers), base.w.clone()
-    if not all(0 <= layer < len(w) for layer in chosen):
-        raise ImpastoError(f"This model has the layers 0 to {len(w) - 1}.")
-    w[chosen] = other.w[chosen]
+    """Return `base` with some layers of `other` (style mixing). Early layers hold the layout, late ones the colours."""
+    shared_space([base, other])
+    layers = list(layers)
+    layer_count = len(base.w)
+    if not all(0 <= layer < layer_count for layer in layers):
+        raise ImpastoError(f"This model has the layers 0 to {layer_count - 1}.")
+    w = base.w.clone()
+    w[layers] = other.w[layers]
     return replace(base, w=w, origin={"edit": "style mixing"})
 
 
 def vicinity(
     latent: Latent, count: int = 8, amount: float = 1 / 3, seed: int = 0, across: str | None = None
 ) -> list[Latent]:
-    """Variations, each `amount` of the way to a fresh z; with `across`, also to a fresh value of that field."""
-    _finite("amount", amount)
-    model, prior = latent.model, latent.model.generator.prior
-    fresh = prior.sample(count, torch.Generator().manual_seed(seed)).to(latent.z)
-    weights = torch.cat([torch.full((count, 1), 1 - amount), amount * torch.eye(count)], dim=1).to(latent.z)
+    """Return `count` variations of a picture, each moved `amount` of the way to a fresh z.
+
+    If `across` names a field, each variation also moves towards a value of that field that is drawn from the
+    dataset's frequencies. Another `seed` gives other variations.
+    """
+    _check_finite("amount", amount)
+    prior = latent.space.generator.prior
+    fresh_z = prior.sample(count, torch.Generator().manual_seed(seed)).to(latent.z)
+    # Row i mixes the picture's own z with the fresh z number i.
+    own_weights = torch.full((count, 1), 1 - amount)
+    fresh_weights = amount * torch.eye(count)
+    weights = torch.cat([own_weights, fresh_weights], dim=1).to(latent.z)
+    z = prior.blend(weights, torch.cat([latent.z[None], fresh_z]))
+
     c = latent.c.expand(count, -1)
     if across is not None:
-        field = model.schema.field(across).name
-        parts = model.schema.split(c.cpu().numpy()) | {
-            field: model.schema.split(model.typical(count, seed).cpu().numpy())[field]
-        }
-        c = c.lerp(torch.from_numpy(model.schema.join(parts, count)).to(c), amount)
-    return _moved(latent, prior.blend(weights, torch.cat([latent.z[None], fresh])), c, latent.offset(), "vicinity")
+        c = c.lerp(_redraw_field(latent, across, count, seed), amount)
+    return _remap(latent, z, c, latent.offset(), "vicinity")
 
 
 def transfer(latent: Latent, conditions: Conditions, amount: float = 1.0) -> Latent:
-    """Class transfer: hold z, and move the fields in `conditions` towards those values."""
-    _finite("amount", amount)
-    c = latent.c.lerp(latent.model.encode(conditions, base=latent.c), amount)
-    return _moved(latent, latent.z[None], c[None], latent.offset(), "transfer")[0]
+    """Return the picture with the same z, and the named fields moved `amount` of the way to the given values."""
+    _check_finite("amount", amount)
+    target_c = latent.space.encode(conditions, base=latent.c)
+    c = latent.c.lerp(target_c, amount)
+    return _remap_one(latent, latent.z, c, latent.offset(), "transfer")
 
 
 def shift(latent: Latent, direction: Direction, strength: float = 1.0) -> Latent:
-    """Add `strength` times a direction."""
-    _finite("strength", strength)
-    dw, dz, dc = (strength * part for part in direction.vectors(latent))
-    return _moved(latent, (latent.z + dz)[None], (latent.c + dc)[None], latent.offset() + dw, "shift")[0]
+    """Return the picture moved by `strength` times a direction. A negative strength moves the other way."""
+    _check_finite("strength", strength)
+    step = direction.steps_for(latent)
+    z = latent.z + strength * step.z
+    c = latent.c + strength * step.c
+    offset = latent.offset() + strength * step.w
+    return _remap_one(latent, z, c, offset, "shift")
 
 
 def truncate(latent: Latent, psi: float, centre: Centre = "conditional", cutoff: int | None = None) -> Latent:
-    """The same picture under another truncation. An edit's or inversion's offset stays whole."""
+    """Return the picture under another truncation. The offset that an edit or an inversion added stays whole."""
     retruncated = replace(latent, truncation=Truncation.of(psi, centre, cutoff))
-    return _moved(retruncated, latent.z[None], latent.c[None], latent.offset(), "truncation")[0]
+    return _remap_one(retruncated, latent.z, latent.c, latent.offset(), "truncation")
+
+
+def _redraw_field(latent: Latent, name: str, count: int, seed: int) -> Tensor:
+    """Return `count` copies of a latent's c, in which one field has values drawn from the dataset's frequencies."""
+    space = latent.space
+    field = space.schema.field(name).name
+    vectors = space.schema.split(latent.c[None].cpu().numpy())
+    drawn = space.schema.split(space.typical(count, seed).cpu().numpy())
+    vectors[field] = drawn[field]
+    return space.to_device(space.schema.join(vectors, count))
+
+
+def _remap(latent: Latent, z: Tensor, c: Tensor, offset: Tensor, edit: str) -> list[Latent]:
+    """Return a latent for each row of z and c, truncated like `latent`, with `offset` added to its w."""
+    w = latent.space.map(z, c, latent.truncation) + offset
+    return _unstack(latent, w, z, c, edit)
+
+
+def _remap_one(latent: Latent, z: Tensor, c: Tensor, offset: Tensor, edit: str) -> Latent:
+    return _remap(latent, z[None], c[None], offset, edit)[0]
+
+
+def _unstack(latent: Latent, w: Tensor, z: Tensor, c: Tensor, edit: str) -> list[Latent]:
+    """Return a latent for each row of w, z and c, with the model and the truncation of `latent`."""
+    return [replace(latent, w=w[row], z=z[row], c=c[row], origin={"edit": edit}) for row in range(len(w))]
+
+
+def _linear_weights(steps: int) -> Tensor:
+    """Return the weights, [steps, 2], of evenly spaced points from one end of a line to the other."""
+    if steps < 2:
+        raise ImpastoError("Give at least 2 steps: the first and the last picture.")
+    t = torch.linspace(0, 1, steps)
+    return torch.stack([1 - t, t], dim=1)
+
+
+def _check_finite(name: str, value: float) -> None:
+    if not math.isfinite(value):
+        raise ImpastoError(f"The {name} is {value}. Give a number.")

@@ -1,27 +1,27 @@
-"""A picture before it is drawn."""
-
-from __future__ import annotations
+"""Latents, which stand for pictures before they are drawn, and on which edits work."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from impasto.space import LatentSpace
 from impasto.truncation import Truncation
 from impasto_core.errors import ImpastoError
-
-if TYPE_CHECKING:
-    from impasto.model import Model
 
 
 @dataclass(frozen=True, eq=False)
 class Latent:
-    """`w`, [layers, width], decides the picture. It is the truncated mapping of `z` and `c` plus any offset
-    that an edit or inversion added. `origin` says how it was made: its seed and conditions, or the edit."""
+    """A picture before it is drawn.
 
-    model: Model
+    `w`, of shape [layers, width], decides the pixels. It is the truncated mapping of the random vector `z` and the
+    condition vector `c`, plus any offset that an edit or an inversion added. `origin` says how the latent was made:
+    it holds either a `seed` and `conditions`, or the name of an `edit`.
+    """
+
+    space: LatentSpace
     w: Tensor
     z: Tensor
     c: Tensor
@@ -30,22 +30,40 @@ class Latent:
 
     @property
     def label(self) -> str:
+        """A short description for the margin of a sheet: the conditions, the seed, the inverted file or the edit."""
         if "seed" not in self.origin:
             return self.origin.get("file") or self.origin["edit"]
-        return ", ".join(f"{k}: {v}" for k, v in self.origin["conditions"].items()) or f"seed {self.origin['seed']}"
+        conditions = self.origin["conditions"]
+        if not conditions:
+            return f"seed {self.origin['seed']}"
+        return ", ".join(f"{field}: {value}" for field, value in conditions.items())
 
     def offset(self) -> Tensor:
-        return self.w - self.model.mapped(self.z[None], self.c[None], self.truncation)[0]
+        """Return the part of `w` that `z` and `c` do not explain. Edits of `z` and `c` carry it along."""
+        return self.w - self.space.map(self.z[None], self.c[None], self.truncation)[0]
 
 
-def model_of(latents: Sequence[Latent]) -> Model:
-    if len({latent.model.card.fingerprint for latent in latents}) != 1:
+class LatentTensors(NamedTuple):
+    """One tensor for each of a latent's three spaces."""
+
+    w: Tensor
+    z: Tensor
+    c: Tensor
+
+
+def shared_space(latents: Sequence[Latent]) -> LatentSpace:
+    """Return the latent space of some latents, raising an ImpastoError unless they all come from one model."""
+    fingerprints = {latent.space.card.fingerprint for latent in latents}
+    if len(fingerprints) != 1:
         raise ImpastoError("Give at least one picture, and all from the same model.")
-    return latents[0].model
+    return latents[0].space
 
 
-def stacked(latents: Sequence[Latent]) -> tuple[Tensor, Tensor, Tensor]:
-    """w, z and c of all."""
-    model_of(latents)
-    w, z, c = (torch.stack([getattr(latent, name) for latent in latents]) for name in "wzc")
-    return w, z, c
+def stack(latents: Sequence[Latent]) -> LatentTensors:
+    """Stack the tensors of latents that come from one model, along a new first axis."""
+    shared_space(latents)
+    return LatentTensors(
+        w=torch.stack([latent.w for latent in latents]),
+        z=torch.stack([latent.z for latent in latents]),
+        c=torch.stack([latent.c for latent in latents]),
+    )

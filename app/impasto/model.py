@@ -1,44 +1,56 @@
-"""A trained model, as users steer it."""
+"""A trained model, which turns seeds and conditions into pictures."""
 
 import json
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
-from itertools import islice
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from PIL import Image
-from torch import Tensor
 
-from impasto.latents import Latent, stacked
+from impasto.latents import Latent
+from impasto.output.drawing import draw
+from impasto.space import LatentSpace
 from impasto.truncation import DEFAULT_PSI, Centre, Truncation
 from impasto_core.errors import ImpastoError
-from impasto_dataset.schema import Conditions, Floats
-from impasto_training.generator import Generator, Renderer, batch_size
+from impasto_dataset.schema import AnyField, Conditions, Floats
 from impasto_training.hardware import choose_device
-from impasto_training.sampling import centre_of_mass, truncate
 from impasto_training.settings import Precision
 from impasto_training.storage.models import load_model
 
 Seeds = int | Iterable[int]
 ConditionsPerSeed = Conditions | Sequence[Conditions] | None
+
 MAPPING_BATCH = 1024
+MAX_SEED = 2**32 - 1
+DESCRIBED_TAGS = 20
+
+
+@dataclass(frozen=True)
+class _Request:
+    """One seed's conditions, both as JSON values for the picture's record and as each field's vector."""
+
+    conditions: dict[str, Any]
+    vectors: dict[str, Floats]
 
 
 class Model:
-    """`schema` lists the fields and their values; `generator` is the network, and `stored` its folder's contents."""
+    """A trained model, as `impasto.load` returns it.
+
+    `schema` lists its fields and their values, `card` holds the contents of its model.json, `generator` is the
+    network, and `space` works on the tensors z, c and w.
+    """
 
     def __init__(self, path: str | PathLike[str], device: str | None = None, precision: Precision = "auto") -> None:
         self.path = Path(path)
         self.stored = load_model(self.path, choose_device(device), precision)
-        self.generator: Generator = self.stored.generator
-        self.card, self.schema = self.stored.card, self.generator.schema
-        self._render = Renderer(self.generator)
-        self._centres = lru_cache(maxsize=1024)(self._find_centre)
+        self.space = LatentSpace(self.stored)
+        self.card = self.space.card
+        self.generator = self.space.generator
+        self.schema = self.space.schema
 
     def generate(
         self,
@@ -48,12 +60,15 @@ class Model:
         centre: Centre = "conditional",
         cutoff: int | None = None,
     ) -> list[Image.Image]:
-        """One picture for each seed, under one set of conditions or one set for each seed.
+        """Draw one picture for each seed.
 
-        A field left out is a wildcard. Each w moves towards its own condition's centre of mass, or the
-        global one: all the way at psi 0, not at all at psi 1.
+        `conditions` is one dictionary for all seeds, or a list with one for each seed. A field left out is a
+        wildcard. Truncation moves each w towards a centre of mass: all the way at `psi` 0, and not at all at 1.
+        The `centre` is that of the picture's own condition or the global one, and with a `cutoff` only that many of
+        the first layers move.
         """
-        return list(self.pictures(self.stream(seeds, conditions, Truncation.of(psi, centre, cutoff))))
+        latents = self.stream(seeds, conditions, Truncation.of(psi, centre, cutoff))
+        return list(self.pictures(latents))
 
     def latents(
         self,
@@ -63,106 +78,99 @@ class Model:
         centre: Centre = "conditional",
         cutoff: int | None = None,
     ) -> list[Latent]:
-        """As `generate`, but not yet drawn, so that `impasto.edit` can work on them."""
+        """Return the latents of the pictures that `generate` would draw, so that `impasto.edit` can work on them."""
         return list(self.stream(seeds, conditions, Truncation.of(psi, centre, cutoff)))
 
     def stream(self, seeds: Seeds, conditions: ConditionsPerSeed, truncation: Truncation) -> Iterator[Latent]:
-        """As `latents`, a batch at a time."""
-        numbers = _checked(seeds)
-        wishes = self._wishes(conditions, len(numbers))
-        for start in range(0, len(numbers), MAPPING_BATCH):
-            some = list(zip(numbers[start : start + MAPPING_BATCH], wishes[start : start + MAPPING_BATCH], strict=True))
-            vectors = [self.schema.join(self.stored.fill_in(seed) | parts, 1) for seed, (_, parts) in some]
-            z = self.generator.prior.for_seeds([seed for seed, _ in some]).to(self.generator.device)
-            c = self._tensor(np.concatenate(vectors))
-            for i, (w, (seed, (wish, _))) in enumerate(zip(self.mapped(z, c, truncation), some, strict=True)):
-                yield Latent(self, w, z[i], c[i], truncation, {"seed": seed, "conditions": wish})
+        """Yield the latent of each seed, holding only one batch of them in memory."""
+        all_seeds = _check_seeds(seeds)
+        all_requests = self._read_requests(conditions, len(all_seeds))
+        for start in range(0, len(all_seeds), MAPPING_BATCH):
+            batch = slice(start, start + MAPPING_BATCH)
+            yield from self._map_batch(all_seeds[batch], all_requests[batch], truncation)
+
+    def _map_batch(self, seeds: list[int], requests: list[_Request], truncation: Truncation) -> Iterator[Latent]:
+        vectors = [self.space.complete(request.vectors, seed) for seed, request in zip(seeds, requests, strict=True)]
+        c = self.space.to_device(np.stack(vectors))
+        z = self.generator.prior.for_seeds(seeds).to(self.generator.device)
+        w = self.space.map(z, c, truncation)
+        for index, seed in enumerate(seeds):
+            origin = {"seed": seed, "conditions": requests[index].conditions}
+            yield Latent(self.space, w[index], z[index], c[index], truncation, origin)
+
+    def _read_requests(self, conditions: ConditionsPerSeed, seed_count: int) -> list[_Request]:
+        """Check and encode the conditions, and return one request for each seed."""
+        if conditions is None or isinstance(conditions, Mapping):
+            return [self._read_request(conditions or {})] * seed_count
+        if len(conditions) != seed_count or not all(isinstance(entry, Mapping) for entry in conditions):
+            raise ImpastoError(f"Give conditions as one dictionary, or as {seed_count} of them, one for each seed.")
+        return [self._read_request(entry) for entry in conditions]
+
+    def _read_request(self, conditions: Conditions) -> _Request:
+        vectors = self.space.encode_fields(conditions)
+        as_json = json.loads(json.dumps(dict(conditions), default=_to_json_value))
+        return _Request(as_json, vectors)
 
     def pictures(self, latents: Iterable[Latent]) -> Iterator[Image.Image]:
-        remaining = iter(latents)
-        while some := list(islice(remaining, batch_size(self.generator))):
-            yield from map(Image.fromarray, self._render(stacked(some)[0]))
-
-    @torch.no_grad()
-    def mapped(self, z: Tensor, c: Tensor, truncation: Truncation) -> Tensor:
-        """Truncated w, [N, layers, width]."""
-        w = self.generator.map(z, c)
-        if truncation.psi == 1:
-            return w
-        if truncation.centre == "global":
-            return truncate(w, self._tensor(self.stored.arrays["centre"]), truncation.psi, truncation.cutoff)
-        return truncate(w, torch.stack([self.centre(row) for row in c]), truncation.psi, truncation.cutoff)
-
-    def centre(self, c: Tensor) -> Tensor:
-        """The centre of mass of one condition vector. Each distinct one is computed once."""
-        return self._centres(c.cpu().numpy().tobytes())
-
-    def _find_centre(self, c: bytes) -> Tensor:
-        return centre_of_mass(self.generator, torch.tensor(np.frombuffer(c, np.float32)))
-
-    def encode(self, conditions: Conditions, base: Tensor | None = None) -> Tensor:
-        """The condition vector. Fields left out come from `base`, or are wildcards."""
-        kept = {} if base is None else self.schema.split(base[None].cpu().numpy())
-        kept = {name: part for name, part in kept.items() if name not in self.schema.select(conditions).names}
-        parts = self.stored.fill_in(0) | kept | self.schema.parts(conditions, self.stored.embed)
-        return self._tensor(self.schema.join(parts, 1)[0])
-
-    def typical(self, count: int, seed: int, conditions: Conditions | None = None) -> Tensor:
-        """[count, schema.width]: `conditions`, with the other fields drawn from the dataset's frequencies."""
-        given = self.schema.parts(conditions or {}, self.stored.embed)
-        return self._tensor(self.schema.join(self.stored.typical(np.random.default_rng(seed), count) | given, count))
+        """Draw the picture of each latent, a batch at a time."""
+        return draw(self.space, latents)
 
     def beside(self, kind: str) -> Path:
-        """A folder for the user's own things: not inside the model, where DVC would delete it.
+        """Return the folder `MODEL.kind`, for things of the user's that must outlast a new training.
 
-        A Hub model's is in the working directory.
+        It lies next to the model's own folder, or in the working directory for a model from Hugging Face.
         """
-        place = self.path.resolve() if self.path.exists() else Path(self.path.as_posix().replace("/", "--")).absolute()
-        return place.with_name(f"{place.name}.{kind}")
-
-    def _tensor(self, array: Floats) -> Tensor:
-        return torch.tensor(array, device=self.generator.device)
-
-    def _wishes(self, conditions: ConditionsPerSeed, count: int) -> list[tuple[dict[str, Any], dict[str, Floats]]]:
-        """For each seed, its conditions as plain JSON values, and encoded."""
-
-        def read(wish: Conditions) -> tuple[dict[str, Any], dict[str, Floats]]:
-            parts = self.schema.parts(wish, self.stored.embed)
-            return json.loads(json.dumps(dict(wish), default=_plain)), parts
-
-        if conditions is None or isinstance(conditions, Mapping):
-            return [read(conditions or {})] * count
-        if len(conditions) != count or not all(isinstance(each, Mapping) for each in conditions):
-            raise ImpastoError(f"Give conditions as one dictionary, or as {count} of them, one for each seed.")
-        return list(map(read, conditions))
+        if self.path.exists():
+            folder = self.path.resolve()
+        else:
+            folder = Path(self.path.as_posix().replace("/", "--")).absolute()
+        return folder.with_name(f"{folder.name}.{kind}")
 
     def describe(self) -> str:
-        card = self.card
-        history = "imported" if card.images_seen is None else f"trained for {card.images_seen / 1000:g} kimg"
-        lines = [
-            f"{card.resolution} px, {history}{' on synthetic data' * card.synthetic}, fingerprint {card.fingerprint}"
-        ]
-        for field in self.schema.fields:
-            if field.kind == "text":
-                frequent = card.tags.get(field.name, [])[:20]
-                lines.append(f"{field.name} (any text){': such as ' * bool(frequent)}{', '.join(frequent)}")
-            else:
-                lines.append(f"{field.name} ({field.kind}): {', '.join([*field.values, 'UNKNOWN'])}")
+        """Return a few lines on the model's size, its history, and the values that each field takes."""
+        lines = [self._describe_history()]
+        lines += [self._describe_field(field) for field in self.schema.fields]
         if self.schema.fields:
-            left_out = "is a wildcard" if card.settings.masking.p else "is drawn from the dataset's frequencies"
-            lines.append(f"A field left out {left_out}.")
+            if self.card.settings.masking.p > 0:
+                lines.append("A field left out is a wildcard.")
+            else:
+                lines.append("A field left out is drawn from the dataset's frequencies.")
         return "\n".join(lines)
 
+    def _describe_history(self) -> str:
+        card = self.card
+        history = "imported" if card.images_seen is None else f"trained for {card.images_seen / 1000:g} kimg"
+        if card.synthetic:
+            history += " on synthetic data"
+        return f"{card.resolution} px, {history}, fingerprint {card.fingerprint}"
 
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else dict(value) if isinstance(value, Mapping) else [*value]
+    def _describe_field(self, field: AnyField) -> str:
+        if field.kind != "text":
+            return f"{field.name} ({field.kind}): {', '.join([*field.values, 'UNKNOWN'])}"
+        frequent_tags = self.card.tags.get(field.name, [])[:DESCRIBED_TAGS]
+        if frequent_tags:
+            return f"{field.name} (any text): such as {', '.join(frequent_tags)}"
+        return f"{field.name} (any text)"
 
 
-def _checked(seeds: Seeds) -> list[int]:
+def _to_json_value(value: Any) -> Any:
+    """Convert a NumPy number, or a mapping or collection that `json` does not know, to Python's plain type."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping):
+        return dict(value)
+    return list(value)
+
+
+def _check_seeds(seeds: Seeds) -> list[int]:
+    """Return one seed or several as a list of integers, raising an ImpastoError for anything else."""
+    error = ImpastoError(f"Seeds are whole numbers from 0 to {MAX_SEED}, as in seeds=range(8).")
+    if not isinstance(seeds, Iterable):
+        seeds = [seeds]
     try:
-        numbers = [operator.index(seed) for seed in (seeds if isinstance(seeds, Iterable) else [seeds])]
-        if all(0 <= seed < 2**32 for seed in numbers):
-            return numbers
+        numbers = [operator.index(seed) for seed in seeds]
     except TypeError:
-        pass
-    raise ImpastoError(f"Seeds are whole numbers from 0 to {2**32 - 1}, as in seeds=range(8).")
+        raise error from None
+    if not all(0 <= seed <= MAX_SEED for seed in numbers):
+        raise error
+    return numbers

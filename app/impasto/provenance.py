@@ -1,26 +1,31 @@
-"""The record inside each PNG, from which the model makes that PNG again."""
+"""The record inside each PNG, from which the model draws that PNG again."""
 
 import base64
 import binascii
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
 import safetensors.torch
 from PIL import Image, PngImagePlugin
+from pydantic import Field
 from safetensors import SafetensorError
 
-from impasto.latents import Latent
+from impasto.latents import Latent, shared_space
 from impasto.model import Model
+from impasto.output.files import RECORD_KEY
 from impasto.truncation import Truncation
 from impasto_core.errors import ImpastoError
 from impasto_core.settings import Settings
 
-KEY = "impasto"
-
 
 class Cell(Settings):
-    """One picture. A seed and its conditions determine it; an edited one carries its tensors, in base64."""
+    """The stored form of one latent.
+
+    A picture that came straight from a seed needs only its `origin` and `truncation`. An edited or inverted one also
+    carries `tensors`: its w, z and c as a safetensors file in base64.
+    """
 
     origin: dict[str, Any]
     truncation: Truncation
@@ -28,44 +33,80 @@ class Cell(Settings):
 
     @classmethod
     def of(cls, latent: Latent) -> "Cell":
+        """Return the stored form of a latent."""
         if "seed" in latent.origin:
             return cls(origin=latent.origin, truncation=latent.truncation)
-        data = safetensors.torch.save({name: getattr(latent, name).cpu().contiguous() for name in "wzc"})
+        tensors = {"w": latent.w, "z": latent.z, "c": latent.c}
+        data = safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
         return cls(origin=latent.origin, truncation=latent.truncation, tensors=base64.b64encode(data).decode())
 
     def latent(self, model: Model) -> Latent:
+        """Restore the latent, raising an ImpastoError if the cell is damaged or does not fit the model."""
         try:
             if self.tensors is None:
                 return next(model.stream([self.origin["seed"]], dict(self.origin["conditions"]), self.truncation))
-            stored = safetensors.torch.load(base64.b64decode(self.tensors))
-            tensors = {name: stored[name] for name in "wzc"}
+            tensors = safetensors.torch.load(base64.b64decode(self.tensors))
+            w, z, c = (tensors[name].to(model.generator.device).float() for name in ("w", "z", "c"))
         except (KeyError, TypeError, binascii.Error, SafetensorError) as error:
             raise ImpastoError(f"The picture's record is damaged ({error}). Use `impasto invert`.") from None
-        w, z, c = (tensors[name].to(model.generator.device).float() for name in "wzc")
-        fits = (z.shape, c.shape) == ((model.generator.prior.dimensions,), (model.schema.width,))
-        if not fits or w.shape != model.generator.map(z[None], c[None]).shape[1:] or not w.isfinite().all():
+
+        latent = Latent(model.space, w, z, c, self.truncation, self.origin)
+        if not _fits_its_model(latent):
             raise ImpastoError("The picture's record does not fit this model. Use `impasto invert`.")
-        return Latent(model, w, z, c, self.truncation, self.origin)
+        return latent
+
+
+def _fits_its_model(latent: Latent) -> bool:
+    """Tell whether a latent's tensors have the shapes that its generator takes, and whether its w is finite."""
+    generator = latent.space.generator
+    if latent.z.shape != (generator.prior.dimensions,) or latent.c.shape != (generator.schema.width,):
+        return False
+    mapped = generator.map(latent.z[None], latent.c[None])[0]
+    return latent.w.shape == mapped.shape and bool(latent.w.isfinite().all())
 
 
 class Record(Settings):
-    """`model` is the model's fingerprint. A sheet has a `title`, and labels for its rows and columns."""
+    """What a PNG stores about how it was made.
+
+    `model` is the model's fingerprint, and `cells` holds the latents in rows. A sheet also has a `title`, and labels
+    for its `rows` and `columns`.
+    """
 
     version: Literal[1] = 1
     model: str
     synthetic_data: bool
     cells: list[list[Cell]]
     title: str | None = None
-    rows: list[str] = []  # noqa: RUF012 - pydantic copies defaults.
-    columns: list[str] = []  # noqa: RUF012
+    rows: list[str] = Field(default_factory=list)
+    columns: list[str] = Field(default_factory=list)
 
-    def chunk(self) -> PngImagePlugin.PngInfo:
-        """Uncompressed, because Pillow refuses to inflate a text of over a megabyte."""
+    @classmethod
+    def of(
+        cls,
+        latents: Sequence[Sequence[Latent]],
+        title: str | None = None,
+        rows: Sequence[str] = (),
+        columns: Sequence[str] = (),
+    ) -> "Record":
+        """Return the record of rows of latents."""
+        card = shared_space([latent for row in latents for latent in row]).card
+        return cls(
+            model=card.fingerprint,
+            synthetic_data=card.synthetic,
+            cells=[[Cell.of(latent) for latent in row] for row in latents],
+            title=title,
+            rows=list(rows),
+            columns=list(columns),
+        )
+
+    def as_png_info(self) -> PngImagePlugin.PngInfo:
+        """Return the record as a PNG text chunk. It is not compressed, because Pillow inflates only a megabyte."""
         info = PngImagePlugin.PngInfo()
-        info.add_itxt(KEY, self.model_dump_json(exclude_none=True))
+        info.add_itxt(RECORD_KEY, self.model_dump_json(exclude_none=True))
         return info
 
     def latents(self, model: Model) -> list[list[Latent]]:
+        """Restore the rows of latents, raising an ImpastoError if another model made them."""
         if self.model != model.card.fingerprint:
             raise ImpastoError(
                 f"This picture is from the model {self.model}, not {model.card.fingerprint}. "
@@ -75,11 +116,12 @@ class Record(Settings):
 
 
 def read_record(path: str | PathLike[str]) -> Record:
+    """Read the record of a PNG that Impasto wrote, raising an ImpastoError for any other file."""
     if not Path(path).is_file():
         raise ImpastoError(f"There is no file {path}. Give a PNG, or seeds such as 0-3 or 7:style=Baroque.")
     try:
         with Image.open(path, formats=["PNG"]) as picture:
-            return Record.model_validate_json(picture.info[KEY])
+            return Record.model_validate_json(picture.info[RECORD_KEY])
     except (OSError, KeyError, ValueError):
         raise ImpastoError(
             f"{path} carries no record that this Impasto wrote. `impasto invert` finds its latent."

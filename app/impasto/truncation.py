@@ -1,4 +1,4 @@
-"""How far, and towards what, latents are truncated."""
+"""The settings of truncation, which trades the variety of pictures for their quality."""
 
 from typing import Literal
 
@@ -11,8 +11,11 @@ DEFAULT_PSI = 0.7
 
 
 class Truncation(Settings):
-    """Dobler et al., section 4.1. psi 0 is the centre of mass and psi 1 changes nothing. Only the first
-    `cutoff` layers move, or all of them."""
+    """How far each w moves towards a centre of mass (Dobler et al. 2022, section 4.1).
+
+    A `psi` of 0 gives the centre itself, and 1 changes nothing. The `centre` is that of the picture's own condition
+    or that of the whole dataset. With a `cutoff`, only that many of the first layers move.
+    """
 
     psi: float = DEFAULT_PSI
     centre: Centre = "conditional"
@@ -20,4 +23,5 @@ class Truncation(Settings):
 
     @classmethod
     def of(cls, psi: float, centre: Centre, cutoff: int | None) -> "Truncation":
+        """Build a truncation from a user's values, raising an ImpastoError that names a wrong one."""
         return validate(cls, {"psi": psi, "centre": centre, "cutoff": cutoff}, "Truncation")

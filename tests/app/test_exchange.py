@@ -153,7 +153,7 @@ def test_fine_tuning_goes_to_and_from_an_unconditional_model(gallery, model_fold
 def test_onnx_runtime_gives_our_images(model_folder, cli):
     cli("export", model_folder, "--out", "model.onnx")
     model = impasto.load(model_folder, "cpu")
-    z, c = model.generator.prior.for_seeds(range(5)), model.typical(5, 0)
+    z, c = model.generator.prior.for_seeds(range(5)), model.space.typical(5, 0)
     session = onnxruntime.InferenceSession("model.onnx")
     expected = model.generator.synthesize(model.generator.map(z, c))
     for count in (1, 5):

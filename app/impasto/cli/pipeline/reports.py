@@ -11,7 +11,7 @@ from impasto.project.params import load_params
 from impasto.project.pull_request import compare
 from impasto.project.records import Revision
 from impasto_core.errors import ImpastoError
-from impasto_core.files import staged
+from impasto_core.outputs import OutputKind
 from impasto_evaluation.reports.paper_table import logo_table, paper_table
 
 MarkdownOut = Annotated[Path | None, Option(help="The Markdown file to write. Default: print it.")]
@@ -78,7 +78,6 @@ def _print_or_write(text: str, out: Path | None) -> None:
         print(text, end="")
         return
     heading, _, _ = text.partition("\n")
-    if out.exists() and not out.read_bytes().startswith(heading.encode()):
-        raise ImpastoError(f"{out} exists and Impasto did not write it. Choose another name.")
-    with staged(out) as partial:
+    report_file = OutputKind("report", is_ours=lambda path: path.read_bytes().startswith(heading.encode()))
+    with report_file.write(out) as partial:
         partial.write_text(text, "utf-8")

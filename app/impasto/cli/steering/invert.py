@@ -34,8 +34,9 @@ def invert(
     if len(distinct_files) < len(paths) + len(pictures):
         raise ImpastoError("Two pictures share a name, or a result would replace its picture. Use another --out.")
 
-    from impasto.boards import check_output, save_pictures
+    from impasto.boards import save_pictures
     from impasto.inversion import invert
+    from impasto.output.files import check_output
 
     for path in paths:
         check_output(path)

@@ -1,0 +1,1 @@
+"""The way from latents to files: drawing, scaling and encoding. `impasto.boards` is its public face."""
