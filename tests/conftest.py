@@ -1,3 +1,5 @@
+"""Fixtures that tests of every package share."""
+
 import logging
 import os
 import sys
@@ -16,6 +18,7 @@ SHARED = Path(os.environ.get("IMPASTO_SHARED", ROOT.parent / "shared")).absolute
 
 @pytest.fixture(scope="session")
 def shared():
+    """The folder of reference data. Tests that need it are skipped where it is absent."""
     if not (SHARED / "data").is_dir():
         pytest.skip(f"the reference data is not at {SHARED}; set IMPASTO_SHARED")
     return SHARED
@@ -23,20 +26,23 @@ def shared():
 
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
-    """Commands keep state under the working directory."""
+    """Run each test in an empty folder, because commands keep their state under the working directory."""
     monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(scope="session")
 def gallery(tmp_path_factory):
+    """A dataset of 24 pictures whose style decides their colour. Tests must not change it."""
     from makers import build_gallery
 
-    with chdir(folder := tmp_path_factory.mktemp("gallery")):
+    folder = tmp_path_factory.mktemp("gallery")
+    with chdir(folder):
         return build_gallery(folder)
 
 
 @pytest.fixture(scope="session")
 def model_folder(gallery, tmp_path_factory):
+    """The folder of a tiny model that has learnt the gallery's colours. Tests must not change it."""
     from makers import fit_model
 
     folder = tmp_path_factory.mktemp("model") / "model"
@@ -46,7 +52,7 @@ def model_folder(gallery, tmp_path_factory):
 
 @pytest.fixture
 def cli(monkeypatch, capsys):
-    """Runs the command in this process, checks its exit status, and returns all that it printed."""
+    """A function that runs a command in this process, checks its exit status, and returns all that it printed."""
     from impasto.cli.main import main
 
     def run(*arguments, status=0):
@@ -58,5 +64,8 @@ def cli(monkeypatch, capsys):
         return output
 
     yield run
+
+    # The command attached a handler to the captured stream, which is about to close.
     log = logging.getLogger("impasto")
-    log.handlers, log.propagate = [], True
+    log.handlers = []
+    log.propagate = True

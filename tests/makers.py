@@ -21,17 +21,21 @@ TINY_LOGO = {"z_dim": 8, "width": 8, "critic_steps": 2, "generator_steps": 2}
 
 
 def noise(seed, size=32):
+    """Return a square of random RGB pixels."""
     return np.random.default_rng(seed).integers(256, size=(size, size, 3), dtype=np.uint8)
 
 
 def encoded(image, kind="PNG", **options):
+    """Return the bytes of a picture file that holds a PIL image or an array."""
+    if not isinstance(image, Image.Image):
+        image = Image.fromarray(image)
     file = io.BytesIO()
-    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(file, kind, **options)
+    image.save(file, kind, **options)
     return file.getvalue()
 
 
 def write_pictures(folder, names):
-    """Picture number i is noise(i)."""
+    """Write a PNG under each name, of which number i holds `noise(i)`, and return the folder."""
     for seed, name in enumerate(names):
         path = Path(folder, name)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -40,57 +44,74 @@ def write_pictures(folder, names):
 
 
 def write_csv(path, rows):
+    """Write rows as a CSV file and return its path."""
     with Path(path).open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(rows)
     return Path(path)
 
 
 def build_dataset(out="dataset", **settings):
+    """Build a 32 px dataset from the folder `images`, keeping every value, unless `settings` say otherwise."""
     defaults = {"images": "images", "resolution": 32, "min_support": 1}
     return build(DatasetSettings(**defaults | settings), Path(out))
 
 
 def build_gallery(folder):
-    """24 pictures with all six fields. The style decides the colour: Red, Blue, or the rare Green."""
-    metadata, votes = (
-        [["painting", "style", "painter", "genre", "tags"]],
-        [["painting", "emotion", "utterance"]],
-    )
+    """Build a dataset of 24 pictures with six fields. The style decides the colour: Red, Blue, or the rare Green."""
+    channels = {"Red": 0, "Green": 1, "Blue": 2}
+    metadata = [["painting", "style", "painter", "genre", "tags"]]
+    votes = [["painting", "emotion", "utterance"]]
     (folder / "images").mkdir()
-    for i in range(24):
-        style, channel = ("Green", 1) if i == 0 else ("Red", 0) if i % 2 else ("Blue", 2)
-        pixels = noise(i) // 8
-        pixels[..., channel] += 200
-        (folder / "images" / f"p{i:02d}.png").write_bytes(encoded(pixels))
-        metadata.append([f"p{i:02d}", style, "AB"[i // 12], "xyz"[i % 3], ["", "tree", "tree,sky,Big-Boat"][i % 3]])
-        votes += [[f"p{i:02d}", e, f"it is {e}"] for e in ["awe", "awe", "fear", "awe"][: i % 5]]
-    tables = {
-        "metadata": write_csv(folder / "m.csv", metadata),
-        "artemis": write_csv(folder / "a.csv", votes),
-    }
-    return build_dataset(folder / "dataset", images=folder / "images", min_support=2, **tables)
+
+    for index in range(24):
+        name = f"p{index:02d}"
+        style = "Green" if index == 0 else ("Blue", "Red")[index % 2]
+        pixels = noise(index) // 8
+        pixels[..., channels[style]] += 200
+        (folder / "images" / f"{name}.png").write_bytes(encoded(pixels))
+
+        painter = "A" if index < 12 else "B"
+        genre = ("x", "y", "z")[index % 3]
+        tags = ("", "tree", "tree,sky,Big-Boat")[index % 3]
+        metadata.append([name, style, painter, genre, tags])
+        for emotion in ("awe", "awe", "fear", "awe")[: index % 5]:
+            votes.append([name, emotion, f"it is {emotion}"])
+
+    return build_dataset(
+        folder / "dataset",
+        images=folder / "images",
+        metadata=write_csv(folder / "m.csv", metadata),
+        artemis=write_csv(folder / "a.csv", votes),
+        min_support=2,
+    )
 
 
 def tiny_settings(**settings):
+    """Return training settings for a few steps of a tiny network."""
     return TrainSettings(**{"kimg": 0.04, "batch": 4, "network": TINY_NETWORK} | settings)
 
 
 def fit_model(dataset, folder):
-    """A model that knows each style's colour, and whose z tilts the light.
+    """Write a model that knows each style's colour, and whose z tilts the light.
 
     It is fitted by regression: a short adversarial run ends differently on each processor.
     """
-    settings, cpu = tiny_settings(batch=16, masking={"p": 0.4}), torch.device("cpu")
+    steps = 500
+    cpu = torch.device("cpu")
+    settings = tiny_settings(batch=16, masking={"p": 0.4})
     gan = StyleGanAda(settings, dataset.schema, 32, cpu, torch.float32)
-    generator, batches = gan.generator, Batches(dataset, dataset.schema, settings, cpu)
-    optimizer, steps = torch.optim.Adam(generator.parameters(), 0.05), 500
+    generator = gan.generator
+    batches = Batches(dataset, dataset.schema, settings, cpu)
+    optimizer = torch.optim.Adam(generator.parameters(), lr=0.05)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
     for step in range(steps):
         drawn = batches.at(step)
         batch = Batch(drawn.pixels[0], drawn.c[0], drawn.fake_c[0], torch.Generator().manual_seed(step))
         z = generator.prior.sample(len(batch.c), batch.rng)
-        target = 0.8 * batch.real() + 0.1 * z[:, :1, None, None] * torch.linspace(-1, 1, 32)
-        (generator.synthesize(generator.map(z, batch.c)) - target).square().mean().backward()
+        tilt = z[:, :1, None, None] * torch.linspace(-1, 1, 32)
+        target = 0.8 * batch.real() + 0.1 * tilt
+        images = generator.synthesize(generator.map(z, batch.c))
+        (images - target).square().mean().backward()
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()

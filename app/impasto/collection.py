@@ -3,8 +3,6 @@
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from impasto.latents import Latent
 from impasto.model import Model
 from impasto_core.errors import ImpastoError

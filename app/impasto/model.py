@@ -120,10 +120,10 @@ class Model:
 
         It lies next to the model's own folder, or in the working directory for a model from Hugging Face.
         """
-        if self.path.exists():
-            folder = self.path.resolve()
-        else:
-            folder = Path(self.path.as_posix().replace("/", "--")).absolute()
+        if not self.path.exists():
+            repository = self.path.as_posix().replace("/", "--")
+            return Path(f"{repository}.{kind}").absolute()
+        folder = self.path.resolve()
         return folder.with_name(f"{folder.name}.{kind}")
 
     def describe(self) -> str:
