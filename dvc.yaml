@@ -1,25 +1,34 @@
+# `persist: true` keeps DVC from deleting an output before its stage runs. Impasto replaces it once the new one is whole.
+# `cache: false` under data/ and `push: false` keep your pictures out of DVC's cache, and so out of `dvc push`.
 stages:
   crawl:
     cmd: impasto crawl sample --out data/crawl
     deps:
       - crawler/impasto_crawler
+      - core/impasto_core/inputs
     params:
       - crawl
     outs:
-      - data/crawl
+      - data/crawl:
+          cache: false
+          persist: true
 
   dataset:
     cmd: impasto dataset build --out data/dataset --metrics metrics/dataset.json
     deps:
       - ${dataset.images}
       - dataset/impasto_dataset
+      - core/impasto_core/inputs
     params:
       - dataset
     outs:
-      - data/dataset
+      - data/dataset:
+          cache: false
+          persist: true
     metrics:
       - metrics/dataset.json:
           cache: false
+          persist: true
 
   train:
     foreach: ${models}
@@ -29,14 +38,17 @@ stages:
         - data/dataset
         - dataset/impasto_dataset
         - training/impasto_training
+        - core/impasto_core/inputs
       params:
         - train
         - models.${key}
       outs:
-        - models/${key}
+        - models/${key}:
+            persist: true
       plots:
         - reports/${key}/training:
             x: kimg
+            persist: true
 
   evaluate:
     foreach: ${models}
@@ -49,13 +61,18 @@ stages:
         - dataset/impasto_dataset
         - training/impasto_training
         - evaluation/impasto_evaluation
+        - core/impasto_core/inputs
       params:
         - evaluate
       outs:
-        - reports/${key}/evaluation
+        - reports/${key}/evaluation:
+            push: false
+            persist: true
       metrics:
         - metrics/${key}.json:
             cache: false
+            persist: true
       plots:
         - reports/${key}/samples.png:
             cache: false
+            persist: true

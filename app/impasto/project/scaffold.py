@@ -1,19 +1,24 @@
-"""A DVC project: writing one, keeping its pipeline complete, and pruning its state."""
+"""`impasto init`: writing a DVC project, without harm to anything that its folder already holds."""
 
+import io
 import logging
-import shutil
+import os
+import re
 import subprocess
 from pathlib import Path
 
-from jinja2 import StrictUndefined, Template
 from ruamel.yaml import YAML
 
-from impasto.project.params import PARAMS, PRESETS, Params, Preset, parse_params, preset_text
+from impasto.project.params import PARAMS, Preset, parse_params, preset_text
+from impasto.project.pipeline import PIPELINE, pipeline_outputs
+from impasto.project.tailoring import tailor
+from impasto.project.templates import render, render_pipeline, render_workflow
 from impasto_core.errors import ImpastoError
-from impasto_core.files import staged
-from impasto_core.state import CACHES, RESUMABLE, STATE, exclusive
+from impasto_core.outputs import OutputKind, check_apart, check_parents, has_mark
 
-INPUTS = {
+log = logging.getLogger("impasto")
+
+ACCEPTED_INPUTS: dict[Preset, set[str]] = {
     "folder": {"images", "metadata", "artemis"},
     "paper": {"artemis"},
     "logos": {"images", "sites"},
@@ -28,93 +33,178 @@ IGNORED = {
         "/reports/*/evaluation/",
         "/reviews/*/pictures/",
         "/dvc_plots/",
+        ".earlier/",
     ],
-    ".dvcignore": ["__pycache__", ".partial-*", "/reviews/*/pictures"],
+    ".dvcignore": ["__pycache__", ".partial-*", ".earlier", "/reviews/*/pictures"],
 }
-
-
-def render_pipeline(preset: Preset, params: Params, checkout: bool = False) -> str:
-    """dvc.yaml. It has no optional dependencies, so it names just the inputs that `params` has."""
-    source = (PRESETS / "dvc.yaml.jinja").read_text("utf-8")
-    template = Template(source, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    logos = "favicons" if params.crawl.sites else "brands" if params.dataset.images == Path("data/crawl") else None
-    crawl = {"sample": "sample", "paper": "wikiart", "logos": logos}.get(preset)
-    is_clustered = "cluster" in params.model_fields_set
-    return template.render(preset=preset, params=params, checkout=checkout, crawl=crawl, is_clustered=is_clustered)
+# `init` never replaces a file.
+PROJECT_FILE = OutputKind("project file")
 
 
 def init_project(folder: Path, preset: Preset, inputs: dict[str, Path], clusters: int | None = None) -> None:
-    """Write a project. `inputs` may give the `images`, `metadata` and `artemis` of the dataset, and `sites`."""
-    from dvc.repo import Repo
+    """Write a project to `folder`. Nothing is written unless every check passes.
 
-    if taken := [name for name in ("params.yaml", "dvc.yaml") if (folder / name).exists()]:
-        raise ImpastoError(f"{folder} already has a {taken[0]}. Choose another folder.")
-    if unusable := inputs.keys() - INPUTS[preset]:
-        other = "logos" if min(unusable) == "sites" else "folder"
-        raise ImpastoError(f"The preset '{preset}' takes no --{min(unusable)}. Use --preset {other}.")
-    if {"images", "sites"} <= inputs.keys():
-        raise ImpastoError("Give --images or --sites, not both.")
-    yaml = YAML()
-    values = yaml.load(preset_text(preset))
+    `inputs` may give the dataset's `images`, `metadata` and `artemis`, and the `sites` to crawl. With `clusters`, the
+    pipeline gets a stage that labels the pictures by clustering.
+    """
+    _check_arguments(folder, preset, inputs)
+    repository = _git_root(folder) or folder
+    settings = _path_settings(preset, inputs, folder, repository)
+    params_text = _params_text(preset, inputs, settings, clusters)
+    params = parse_params(params_text)
+    pipeline = render_pipeline(preset, params, has_own_images="images" in inputs)
+    for output in pipeline_outputs(pipeline, params.models):
+        _check_output(folder / output, inputs)
+
+    _start_repositories(folder)
+    workflow = _write_workflow(folder, repository)
+    if not any(path.stem.lower() == "readme" for path in folder.iterdir()):
+        name = folder.resolve().name
+        model = next(iter(params.models))
+        readme = render("README.md", name=name, preset=preset, model=model, inputs=settings, workflow=workflow.name)
+        _write_new(folder / "README.md", readme)
+    _write_new(folder / PIPELINE, pipeline)
+    _write_new(folder / PARAMS, params_text)
+
+
+def _check_arguments(folder: Path, preset: Preset, inputs: dict[str, Path]) -> None:
+    check_parents(folder / "reviews" / ".gitkeep")
+    for name in (PARAMS, PIPELINE):
+        if (folder / name).exists():
+            raise ImpastoError(f"{folder} already has a {name}. Choose another folder.")
     for name, path in inputs.items():
+        if name not in ACCEPTED_INPUTS[preset]:
+            suitable = "logos" if name == "sites" else "folder"
+            raise ImpastoError(f"The preset '{preset}' takes no --{name}. Use --preset {suitable}.")
         if not path.exists():
             raise ImpastoError(f"There is nothing at {path}. Check --{name}.")
-        inside = path.resolve().is_relative_to(folder.resolve())
-        values["crawl" if name == "sites" else "dataset"][name] = (
-            path.resolve().relative_to(folder.resolve()) if inside else path.resolve()
-        ).as_posix()
-    if clusters:
-        values.setdefault("cluster", {})["clusters"] = clusters
-    if preset == "paper":
-        values["crawl"]["artemis"] = values["dataset"]["artemis"]
+    if "images" in inputs and "sites" in inputs:
+        raise ImpastoError("Give --images or --sites, not both.")
+
+
+def _check_output(output: Path, inputs: dict[str, Path]) -> None:
+    """Refuse an output of the pipeline that overlaps an input, or that is a folder of the user's.
+
+    DVC manages an output as a whole: `dvc checkout` would delete the user's files in it, and `dvc push` upload them.
+    """
+    check_apart(output, inputs.values())
+    check_parents(output)
+    for name, path in inputs.items():
+        if output.resolve().is_relative_to(path.resolve()):
+            raise ImpastoError(
+                f"The pipeline would write {output} inside --{name} {path}, which DVC does not allow. "
+                "Put the project beside that folder, or move the pictures into a subfolder and give that."
+            )
+    # Reports and metrics are small, and each is guarded by the stage that writes it.
+    if output.parent.name in ("data", "models") and _holds_foreign_work(output):
+        raise ImpastoError(
+            f"The pipeline would write {output}, which exists and is not Impasto's. "
+            "Move it away, or choose another folder for the project."
+        )
+
+
+def _holds_foreign_work(output: Path) -> bool:
+    """Tell whether there is something at `output`, other than a folder that one of Impasto's commands stored."""
+    if not output.is_dir():
+        return output.exists()
+    is_header = has_mark('"format": "impasto-')
+    return any(output.iterdir()) and not any(is_header(path) for path in output.glob("*.json") if path.is_file())
+
+
+def _path_settings(preset: Preset, inputs: dict[str, Path], folder: Path, repository: Path) -> dict[str, str]:
+    """Return the inputs as params.yaml will name them, under keys such as `dataset.images`."""
+    settings = {}
+    for name, path in inputs.items():
+        section = "crawl" if name == "sites" else "dataset"
+        settings[f"{section}.{name}"] = _portable_path(path, folder, repository)
+    if preset == "paper" and "artemis" in inputs:
+        settings["crawl.artemis"] = settings["dataset.artemis"]
+    return settings
+
+
+def _portable_path(path: Path, folder: Path, repository: Path) -> str:
+    """Return the form of `path` that stays right in a clone of the project, wherever the clone is.
+
+    A path within the repository is relative to the project, even if it is a link that leads out. Any other is
+    absolute: neither a clone nor the copy in which DVC runs a queued experiment lies beside it.
+    """
+    for place in (path.parent.resolve() / path.name, path.resolve()):
+        if ".." not in place.parts and place.is_relative_to(repository.resolve()):
+            return Path(os.path.relpath(place, folder.resolve())).as_posix()
+    return path.resolve().as_posix()
+
+
+def _params_text(preset: Preset, inputs: dict[str, Path], settings: dict[str, str], clusters: int | None) -> str:
+    """Return the preset's params.yaml, with its comments, for these inputs."""
+    yaml = YAML()
+    yaml.width = 4096
+    # By default, None would be written as an empty value.
+    yaml.representer.add_representer(
+        type(None), lambda representer, _: representer.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    values = yaml.load(preset_text(preset))
+    for key, value in settings.items():
+        section, name = key.split(".")
+        values[section][name] = value
+    tailor(values, preset, inputs, clusters)
+    text = io.StringIO()
+    yaml.dump(values, text)
+    return text.getvalue()
+
+
+def _git(folder: Path, *arguments: str) -> str | None:
+    """Return what a git command prints in `folder`, or None if it fails."""
+    result = subprocess.run(["git", "-C", folder, *arguments], capture_output=True)
+    return os.fsdecode(result.stdout).strip() if result.returncode == 0 else None
+
+
+def _git_root(folder: Path) -> Path | None:
+    """Return the root of the git repository in which `folder` lies, or will lie once it is created."""
+    place = folder.resolve()
+    nearest_existing = next(path for path in (place, *place.parents) if path.exists())
+    root = _git(nearest_existing, "rev-parse", "--show-toplevel")
+    return Path(root) if root else None
+
+
+def _start_repositories(folder: Path) -> None:
+    """Make `folder` a git and DVC project unless it is one, with Impasto's outputs ignored and no analytics."""
+    from dvc.repo import Repo
+
     (folder / "reviews").mkdir(parents=True, exist_ok=True)
     (folder / "reviews" / ".gitkeep").touch()
-    in_git = subprocess.run(["git", "-C", folder, "rev-parse"], capture_output=True).returncode == 0
-    if not in_git:
-        subprocess.run(["git", "init", "--quiet", folder], check=True)
+    if _git_root(folder) is None:
+        branch = _git(folder, "config", "init.defaultBranch") or "main"
+        subprocess.run(["git", "init", "--quiet", f"--initial-branch={branch}", folder], check=True)
     for name, patterns in IGNORED.items():
-        with (folder / name).open("a") as file:
-            file.write("\n" * bool(file.tell()) + "\n".join(patterns) + "\n")
-    is_new = not (folder / ".dvc").exists()
-    with (
-        Repo.init(str(folder), subdir=not (folder / ".git").exists()) if is_new else Repo(str(folder)) as repo,
-        repo.config.edit() as config,
-    ):
+        _append_missing_lines(folder / name, patterns)
+    if not (folder / ".dvc").exists():
+        Repo.init(str(folder), subdir=not (folder / ".git").exists()).close()
+    with Repo(str(folder)) as repo, repo.config.edit() as config:
         config["core"]["analytics"] = False
-    yaml.representer.add_representer(type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null"))
-    yaml.width = 4096
-    yaml.dump(values, folder / PARAMS)
-    (folder / "dvc.yaml").write_text(render_pipeline(preset, parse_params((folder / PARAMS).read_bytes())), "utf-8")
 
 
-def track_tables(params: Params) -> None:
-    """Add to dvc.yaml any table that was named after `init`; DVC would not notice edits to it otherwise."""
-    yaml, path = YAML(), Path("dvc.yaml")
-    yaml.indent(sequence=4, offset=2)
-    yaml.width = 4096
-    pipeline = yaml.load(path)
-    dependencies = pipeline["stages"]["dataset"].setdefault("deps", [])
-    tables = {"${dataset.metadata}": params.dataset.metadata, "${dataset.artemis}": params.dataset.artemis}
-    if new := [key for key, table in tables.items() if table and not {key, str(table)} & set(dependencies)]:
-        dependencies.extend(new)
-        with staged(path) as partial:
-            yaml.dump(pipeline, partial)
-        logging.getLogger("impasto").info(f"Added {' and '.join(new)} to the dataset stage's deps in dvc.yaml.")
+def _append_missing_lines(path: Path, lines: list[str]) -> None:
+    present = path.read_bytes() if path.exists() else b""
+    with path.open("a", encoding="utf-8") as file:
+        if present and not present.endswith(b"\n"):
+            file.write("\n")
+        file.writelines(f"{line}\n" for line in lines if line.encode() not in present.splitlines())
 
 
-def prune(resumable: bool) -> int:
-    """Delete the caches, and if asked the state of crawls and training runs. Returns the bytes deleted."""
-    freed = 0
-    for kind in CACHES + (RESUMABLE if resumable else ()):
-        for entry in sorted((STATE / kind).glob("*")):
-            if entry.name.endswith(".lock"):
-                continue
-            freed += sum(file.stat().st_size for file in (entry, *entry.rglob("*")) if file.is_file())
-            if kind in RESUMABLE:
-                with exclusive(kind, entry.name):
-                    shutil.rmtree(entry)
-            elif entry.is_dir():
-                shutil.rmtree(entry)
-            else:
-                entry.unlink()
-    return freed
+def _write_workflow(folder: Path, repository: Path) -> Path:
+    """Write the metrics workflow at the repository's root, the only place where GitHub looks, and return its path."""
+    project = folder.resolve().relative_to(repository.resolve())
+    name = re.sub(r"\W+", "-", "-".join(["impasto", *project.parts]))
+    path = repository / ".github" / "workflows" / f"{name}.yml"
+    if path.exists():
+        log.warning(f"{path} exists, so it was left as it is.")
+    else:
+        _write_new(path, render_workflow(project))
+        if project.parts:
+            log.info(f"Wrote the project's GitHub workflow to {path}.")
+    return path
+
+
+def _write_new(path: Path, text: str) -> None:
+    with PROJECT_FILE.write(path) as partial:
+        partial.write_text(text, "utf-8")

@@ -46,7 +46,7 @@ def build(
 
     dataset = stage.build(settings, out)
     if os.environ.get("DVC_STAGE") == "dataset":
-        from impasto.project.scaffold import track_tables
+        from impasto.project.pipeline import track_tables
 
         track_tables(load_params())
     if metrics:

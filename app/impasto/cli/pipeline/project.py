@@ -36,7 +36,7 @@ def prune(
     everything: Annotated[bool, Option("--all", help="Also delete checkpoints and crawl state.")] = False,
 ) -> None:
     """Delete the caches in .impasto/."""
-    from impasto.project.scaffold import prune
+    from impasto.project.pruning import prune
 
     deleted_bytes = prune(everything)
     print(f"Deleted {deleted_bytes / 1e6:,.0f} MB.")

@@ -1,0 +1,47 @@
+"""Rendering the templates in presets/: a project's pipeline, its workflow and its README."""
+
+import json
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+
+from impasto.project.params import PRESETS, Params, Preset
+
+# The workflow installs these alone, which takes seconds where PyTorch would take minutes.
+REPORT_NEEDS = ("pydantic", "ruamel.yaml", "typer")
+
+
+def render(template: str, **values: object) -> str:
+    """Return the text of presets/TEMPLATE.jinja for the given values."""
+    environment = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    environment.filters["quoted"] = json.dumps  # A JSON string is a YAML string too.
+    source = (PRESETS / f"{template}.jinja").read_text("utf-8")
+    return environment.from_string(source).render(**values)
+
+
+def render_pipeline(preset: Preset, params: Params, checkout: bool = False, has_own_images: bool = False) -> str:
+    """Return dvc.yaml. DVC has no optional dependencies, so it names just the inputs that `params` has.
+
+    In Impasto's own `checkout`, each stage also depends on the source code that decides its result. A project that
+    `has_own_images` gets no crawl stage.
+    """
+    return render(
+        "dvc.yaml",
+        preset=preset,
+        params=params,
+        checkout=checkout,
+        crawler=None if has_own_images else _crawler(preset, params),
+        is_clustered="cluster" in params.model_fields_set,
+    )
+
+
+def render_workflow(project: Path, checkout: bool = False) -> str:
+    """Return the GitHub workflow for the project at `project`, a path relative to the root of its repository."""
+    return render("workflow.yml", project=project.as_posix(), checkout=checkout, report_needs=REPORT_NEEDS)
+
+
+def _crawler(preset: Preset, params: Params) -> str | None:
+    """Return the subcommand of `impasto crawl` that fetches the preset's pictures, if any does."""
+    if preset == "logos":
+        return "favicons" if params.crawl.sites else "brands"
+    return {"sample": "sample", "paper": "wikiart"}.get(preset)
