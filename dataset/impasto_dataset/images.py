@@ -7,38 +7,22 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import IcoImagePlugin, Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
+from impasto_core.inputs.pictures import open_picture
 from impasto_dataset.settings import Fit
 
 # The largest museum scans in circulation are JPEGs of about 700 million pixels, which decode at reduced size.
 MAX_PIXELS = 1_000_000_000
 MAX_DECODED_PIXELS = 300_000_000
-MAX_ICON_PIXELS = 4096**2
 MAX_FILE_BYTES = 2 << 30
 # Pillow's own limit, a global, would refuse those scans.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 # Pictures above this many pixels take turns, so that memory does not grow with the number of threads.
 LARGE_PIXELS = 50_000_000
 _large_turn = threading.Lock()
-# EPS and other formats that start programs stay closed, whatever the file is called.
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "ICO")
 
 Pixels = NDArray[np.uint8]
-
-
-def open_picture(data: bytes, resolution: int) -> Image.Image:
-    """Of an icon's frames: a square one, of that resolution or else the largest, in the most colours."""
-    if not data.startswith(b"\0\0\1\0"):
-        return Image.open(io.BytesIO(data), formats=FORMATS)
-    icon = IcoImagePlugin.IcoFile(io.BytesIO(data))
-    # Pillow reports an unstated depth as 256.
-    merits = [(e.width == e.height, e.dim == (resolution,) * 2, e.square, e.color_depth % 256) for e in icon.entry]
-    index = merits.index(max(merits))
-    width, height = Image.open(io.BytesIO(data[icon.entry[index].offset :]), formats=["PNG", "DIB"]).size
-    if width * height > MAX_ICON_PIXELS:
-        raise ValueError(f"an icon of more than {MAX_ICON_PIXELS:,} pixels")
-    return icon.frame(index)
 
 
 def decode(data: bytes, resolution: int, fit: Fit) -> Pixels:

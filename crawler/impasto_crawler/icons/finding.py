@@ -12,9 +12,9 @@ from PIL import Image, ImageOps
 from w3lib.encoding import html_to_unicode
 from w3lib.url import parse_data_uri
 
+from impasto_core.inputs.pictures import open_picture
 from impasto_crawler.icons.fetching import Failed, Fetcher
 from impasto_crawler.icons.lists import Entry
-from impasto_dataset.images import open_picture
 
 MAX_PAGE_BYTES, MAX_ICON_BYTES, MAX_PICTURE_BYTES = 1 << 19, 2 << 20, 16 << 20
 MAX_SIDE, MAX_LINKS, ICON = 4096, 4, 32

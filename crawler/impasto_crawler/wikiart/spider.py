@@ -17,12 +17,12 @@ from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 from scrapy.http import Response, TextResponse
 
 from impasto_core.files import staged
+from impasto_core.inputs.pictures import FORMATS
 from impasto_crawler.politeness import allowed_domains
 from impasto_crawler.settings import CrawlSettings
 from impasto_crawler.wikiart.addresses import Work
 from impasto_crawler.wikiart.journal import Journal, Outcome
 from impasto_crawler.wikiart.pages import Page, parse_list, parse_page
-from impasto_dataset.images import FORMATS
 
 WORKERS = 8
 MAX_FAILURES_IN_A_ROW = 30
