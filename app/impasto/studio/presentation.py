@@ -34,12 +34,12 @@ def shown(model: Model, made: Sequence[tuple[Latent, list[str]]]) -> list[Json]:
 
 
 def described(latent: Latent, steps: list[str]) -> Json:
-    model, origin = latent.model, latent.origin
+    origin = latent.origin
     if "seed" in origin:
         options = "".join(f", {k}={v!r}" for k, v in latent.truncation.model_dump(exclude_defaults=True).items())
         steps = [f"latent = model.latents({origin['seed']!r}, {origin['conditions']!r}{options})[0]"]
     imports = [line for use, line in IMPORTS.items() if any(use in step for step in steps)]
-    lines = ["import impasto", *imports, "", f"model = impasto.load({str(model.path)!r})", *steps]
+    lines = ["import impasto", *imports, "", f"model = impasto.load({str(latent.space.stored.folder)!r})", *steps]
     python = "\n".join([*lines, "picture = next(model.pictures([latent]))"])
     state = {"cell": Cell.of(latent).model_dump(), "steps": steps}
     return {"state": state, "label": str(latent.label), "python": python, "command": _command(latent)}
@@ -48,7 +48,7 @@ def described(latent: Latent, steps: list[str]) -> Json:
 def _command(latent: Latent) -> str | None:
     if "seed" not in latent.origin:
         return None
-    words = ["impasto", "generate", str(latent.model.path), "--seeds", str(latent.origin["seed"])]
+    words = ["impasto", "generate", str(latent.space.stored.folder), "--seeds", str(latent.origin["seed"])]
     for field, value in latent.origin["conditions"].items():
         if isinstance(value, dict):
             value = ",".join(f"{name}:{weight:.10g}" for name, weight in value.items())
