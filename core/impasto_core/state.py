@@ -54,7 +54,7 @@ def cached(kind: str, key: str, make: Callable[[Path], object]) -> Path:
     sampled hash of its files, so checking it takes the same short time whatever their size.
     """
     path = state_path(kind, key)
-    seal = path.with_name(f".{key}.seal")
+    seal = _seal_of(path)
     with FileLock(path.with_name(f".{key}.lock")):
         if path.exists() and seal.is_file():
             if _is_intact(path, seal):
@@ -68,6 +68,16 @@ def cached(kind: str, key: str, make: Callable[[Path], object]) -> Path:
             names = sorted(files_under(path)) if path.is_dir() else ["."]
             partial.write_text("\n".join([_sample(path, names), *names]), "utf-8")
     return path
+
+
+def is_cached(kind: str, key: str) -> bool:
+    """Tell whether `cached` would return the entry for `key` without making it."""
+    path = state_path(kind, key)
+    return _is_intact(path, _seal_of(path))
+
+
+def _seal_of(entry: Path) -> Path:
+    return entry.with_name(f".{entry.name}.seal")
 
 
 def _sample(entry: Path, names: list[str]) -> str:

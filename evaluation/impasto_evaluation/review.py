@@ -1,7 +1,11 @@
-"""e_qual, a person's judgement of whether samples match their conditions (Dobler et al. 2022, equation 6)."""
+"""e_qual, a person's judgement of whether samples match their conditions (Dobler et al. 2022, equation 6).
 
-import csv
+A review is a folder named after the model's fingerprint. It holds the questions, the pictures, and a table of answers
+that a person fills in.
+"""
+
 import logging
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +13,6 @@ from statistics import fmean, pstdev
 
 import numpy as np
 import torch
-from jinja2 import Template
 from PIL import Image
 
 from impasto_core.errors import ImpastoError
@@ -19,7 +22,10 @@ from impasto_core.inputs.names import name_key
 from impasto_core.inputs.tables import read_table
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
-from impasto_evaluation.metrics.distances import Z_95, Score
+from impasto_dataset.schema import Floats, Schema
+from impasto_evaluation.reports.spreadsheets import write_csv
+from impasto_evaluation.reports.templates import render_page
+from impasto_evaluation.score import Z_95, Score
 from impasto_training.generator import sample
 from impasto_training.storage.models import StoredModel
 
@@ -27,24 +33,16 @@ log = logging.getLogger("impasto")
 
 REVIEWS = Path("reviews")
 REVIEW = FolderFormat("review", 1, "review.json", ())
-ANSWERS = dict.fromkeys(("y", "yes", "1", "true"), True) | dict.fromkeys(("n", "no", "0", "false"), False)
-PAGE = Template(
-    """<!DOCTYPE html><meta charset="utf-8"><title>Review</title>
-<style>body{font:16px sans-serif;margin:2em;background:#faf8f4}figure{display:inline-block;width:256px;margin:1em;
-vertical-align:top}img{width:256px}</style>
-<h1>Does each picture match?</h1>
-<p>Write y or n in the column <code>matches</code> of answers.csv.
-{% if synthetic %}The model learnt from synthetic data.{% endif %}</p>
-{% for picture, asked in questions.items() %}<figure><img src="{{ picture }}.png" alt="{{ picture }}">
-<figcaption><b>{{ picture }}</b>{% for field, value in asked.items() %}<br>{{ field }}: {{ value }}{% endfor %}
-</figcaption></figure>{% endfor %}""",
-    autoescape=True,
-)
+ANSWERS_FILE = "answers.csv"
+YES = ("y", "yes", "1", "true")
+NO = ("n", "no", "0", "false")
+# Items without any known value cannot be reviewed, so this many are drawn for each picture that is wanted.
+CANDIDATES_PER_PICTURE = 20
 
 
 @dataclass(frozen=True)
 class Question:
-    """Whether `picture` matches the value that was `asked` of `field`."""
+    """Asks whether `picture` matches the value that was `asked` of `field`. `matches` is None until it is answered."""
 
     picture: str
     field: str
@@ -54,98 +52,124 @@ class Question:
 
 def start_review(model: StoredModel, dataset: Dataset, count: int) -> Path:
     """Draw untruncated samples, and write a page to look at and a table to fill in. Answers are never replaced."""
-    generator, folder = model.generator, REVIEWS / model.card.fingerprint
+    folder = REVIEWS / model.card.fingerprint
     if folder.exists():
-        raise ImpastoError(f"This model already has a review. Fill in {folder / 'answers.csv'}, or delete {folder}.")
-    table, rng = ConditionTable(dataset, generator.schema), np.random.default_rng(0)
-    drawn = table.draw_fields(items := np.resize(rng.permutation(len(dataset)), 20 * count), rng)
-    names = {
-        field: column.names or dataset.texts(field)
-        for field, column in table.columns.items()
-        if (drawn[field].entries >= 0).any()
-    }
-    # Nobody can judge UNKNOWN, so only known values are asked about.
-    asked = [{f: names[f][d.entries[i]] for f, d in drawn.items() if d.entries[i] >= 0} for i in range(len(items))]
-    rows = [i for i, values in enumerate(asked) if values][:count]
-    if not rows:
-        raise ImpastoError("The model has no conditions to review.")
-    questions = {f"sample{number:03d}": asked[row] for number, row in enumerate(rows)}
-    c = generator.schema.join({field: d.vectors[rows] for field, d in drawn.items()}, len(rows))
-    pixels = sample(generator, generator.prior.for_seeds(range(len(rows))), torch.from_numpy(c))
+        raise ImpastoError(f"This model already has a review. Fill in {folder / ANSWERS_FILE}, or delete {folder}.")
+
+    generator = model.generator
+    asked, c = _draw_conditions(dataset, generator.schema, count)
+    pixels = sample(generator, generator.prior.for_seeds(range(len(c))), torch.from_numpy(c))
+    questions = {f"sample{number:03d}": values for number, values in enumerate(asked)}
+    rows = [[name, field, value, ""] for name, values in questions.items() for field, value in values.items()]
+
     with staged(folder) as partial:
-        (partial / "pictures").mkdir(parents=True)
+        pictures = partial / "pictures"
+        pictures.mkdir(parents=True)
         REVIEW.write_header(partial, {"questions": questions})
         for name, picture in zip(questions, pixels, strict=True):
-            Image.fromarray(picture).save(partial / "pictures" / f"{name}.png")
-        page = PAGE.render(questions=questions, synthetic=model.card.synthetic)
-        (partial / "pictures" / "index.html").write_text(page, "utf-8")
-        with (partial / "answers.csv").open("w", newline="", encoding="utf-8-sig") as file:
-            lines = ([name, f, _inert(v), ""] for name, values in questions.items() for f, v in values.items())
-            csv.writer(file).writerows([["picture", "field", "asked", "matches"], *lines])
+            Image.fromarray(picture).save(pictures / f"{name}.png")
+        page = render_page("review", questions=questions, synthetic=model.card.synthetic)
+        (pictures / "index.html").write_text(page, "utf-8")
+        write_csv(partial / ANSWERS_FILE, ["picture", "field", "asked", "matches"], rows)
     return folder
 
 
-def _inert(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
+def _draw_conditions(dataset: Dataset, schema: Schema, count: int) -> tuple[list[dict[str, str]], Floats]:
+    """Return the conditions of up to `count` items, in words and as vectors.
+
+    Nobody can judge whether a picture matches UNKNOWN, so the words leave it out.
+    """
+    table = ConditionTable(dataset, schema)
+    rng = np.random.default_rng(0)
+    items = np.resize(rng.permutation(len(dataset)), CANDIDATES_PER_PICTURE * count)
+    drawn_fields = table.draw_fields(items, rng)
+
+    asked: list[dict[str, str]] = [{} for _ in items]
+    for field, drawn in drawn_fields.items():
+        known_rows = np.flatnonzero(drawn.entries >= 0)
+        if len(known_rows):
+            names = table.columns[field].names or dataset.texts(field)
+            for row in known_rows:
+                asked[row][field] = names[drawn.entries[row]]
+
+    rows = [row for row, values in enumerate(asked) if values][:count]
+    if not rows:
+        raise ImpastoError("The model has no conditions to review.")
+    c = schema.join({field: drawn.vectors[rows] for field, drawn in drawn_fields.items()}, len(rows))
+    return [asked[row] for row in rows], c
 
 
 def read_review(fingerprint: str) -> list[Question] | None:
-    """This very model's questions with the answers so far, if it has a review."""
-    if not (folder := REVIEWS / fingerprint).exists():
+    """Return the questions about the model with this fingerprint and the answers so far, or None without a review."""
+    folder = REVIEWS / fingerprint
+    if not folder.exists():
         return None
-    questions, table = REVIEW.read_header(folder)["questions"], read_table(folder / "answers.csv", ["picture"])
-    table.require("field", "matches")
-    answers: dict[str, dict[str, bool]] = defaultdict(dict)
-    for line, *cells in zip(table.lines, *map(table.strings, ("picture", "field", "matches")), strict=True):
-        picture, field, answer = map(name_key, cells)
-        if answer and answer not in ANSWERS:
-            raise ImpastoError(f"{table.path}, line {line}: '{answer}' is no answer. Write y or n.")
-        if answer and answers[picture].setdefault(field, ANSWERS[answer]) != ANSWERS[answer]:
-            raise ImpastoError(f"{table.path}, line {line}: {picture}'s {field} has two answers. Keep one.")
+    questions = REVIEW.read_header(folder)["questions"]
+    answers = _read_answers(folder / ANSWERS_FILE)
     return [
-        Question(picture, field, value, answers[picture].get(name_key(field)))
+        Question(picture, field, value, matches=answers.get((picture, name_key(field))))
         for picture, asked in questions.items()
         for field, value in asked.items()
     ]
 
 
+def _read_answers(path: Path) -> dict[tuple[str, str], bool]:
+    """Return the answers that have been given, by picture and field."""
+    table = read_table(path, ["picture"])
+    table.require("field", "matches")
+    columns = [table.strings(name) for name in ("picture", "field", "matches")]
+
+    answers: dict[tuple[str, str], bool] = {}
+    for line, *cells in zip(table.lines, *columns, strict=True):
+        picture, field, answer = map(name_key, cells)
+        if not answer:
+            continue
+        if answer not in YES + NO:
+            raise ImpastoError(f"{table.path}, line {line}: '{answer}' is no answer. Write y or n.")
+        matches = answer in YES
+        if answers.setdefault((picture, field), matches) != matches:
+            raise ImpastoError(f"{table.path}, line {line}: {picture}'s {field} has two answers. Keep one.")
+    return answers
+
+
 def save_answer(fingerprint: str, question: Question) -> None:
-    """Write one answer into answers.csv. Its other cells stay, in any column that a person has added too."""
-    table = read_table(path := REVIEWS / fingerprint / "answers.csv", ["picture"])
-    rows = [
-        dict(zip(table.columns, cells, strict=True)) for cells in zip(*map(table.strings, table.columns), strict=True)
-    ]
-    own = [
-        row
-        for row in rows
-        if (name_key(row["picture"]), name_key(row["field"])) == (question.picture, name_key(question.field))
-    ]
-    if not own:
-        rows += (own := [{"picture": question.picture, "field": question.field}])
-    for row in own:
+    """Write one answer into the table. All other cells stay, including those of columns that a person has added."""
+    path = REVIEWS / fingerprint / ANSWERS_FILE
+    table = read_table(path, ["picture"])
+    headings = list(table.columns)
+    columns = [table.strings(heading) for heading in headings]
+    rows = [dict(zip(headings, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+    key = (question.picture, name_key(question.field))
+    own_rows = [row for row in rows if (name_key(row["picture"]), name_key(row["field"])) == key]
+    if not own_rows:
+        own_rows = [{"picture": question.picture, "field": question.field}]
+        rows += own_rows
+    for row in own_rows:
         row["matches"] = {True: "y", False: "n", None: ""}[question.matches]
-    with staged(path) as partial, partial.open("w", newline="", encoding="utf-8-sig") as file:
-        csv.writer(file).writerows(
-            [list(table.columns), *([_inert(row.get(name, "")) for name in table.columns] for row in rows)]
-        )
+
+    with staged(path) as partial:
+        write_csv(partial, headings, ([row.get(heading, "") for heading in headings] for row in rows))
 
 
 def e_qual(questions: list[Question]) -> Score | None:
-    """None unless every question has an answer."""
-    by_picture = defaultdict(list)
+    """Return the mean share of its conditions that a picture matches, or None while any question is open."""
+    answers_by_picture = defaultdict(list)
     for question in questions:
         if question.matches is None:
             return None
-        by_picture[question.picture].append(question.matches)
-    shares = list(map(fmean, by_picture.values()))
-    return Score(fmean(shares), Z_95 * pstdev(shares) / len(shares) ** 0.5, {"generated": len(shares)})
+        answers_by_picture[question.picture].append(question.matches)
+    shares = [fmean(answers) for answers in answers_by_picture.values()]
+    standard_error = pstdev(shares) / math.sqrt(len(shares))
+    return Score(fmean(shares), Z_95 * standard_error, {"generated": len(shares)})
 
 
 def read_e_qual(fingerprint: str) -> Score | None:
-    questions = read_review(fingerprint) or []
-    if open_questions := sum(question.matches is None for question in questions):
-        log.info(
-            f"{REVIEWS / fingerprint / 'answers.csv'} has {open_questions} open questions, so there is no e_qual yet."
-        )
-    return e_qual(questions) if questions else None
+    """Return the e_qual of the model with this fingerprint, if it has a review and every question is answered."""
+    questions = read_review(fingerprint)
+    if not questions:
+        return None
+    open_count = sum(question.matches is None for question in questions)
+    if open_count:
+        log.info(f"{REVIEWS / fingerprint / ANSWERS_FILE} has {open_count} open questions, so there is no e_qual yet.")
+    return e_qual(questions)

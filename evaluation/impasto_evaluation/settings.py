@@ -9,7 +9,11 @@ from impasto_core.settings import Settings
 
 
 class FeatureSettings(Settings):
-    """`weights` is a local copy of the extractor's weights. `size` is the input's side; Inception's is 299."""
+    """The pretrained network that turns pictures into feature vectors.
+
+    `size` is the side, in pixels, to which pictures are resized; Inception always uses 299. `weights` names a local
+    copy of the network's weights.
+    """
 
     extractor: Literal["dinov2-small", "inception", "resnet50"] = "dinov2-small"
     size: int = Field(default=112, ge=28, le=518, multiple_of=14)
@@ -17,22 +21,31 @@ class FeatureSettings(Settings):
 
 
 class AdherenceSettings(Settings):
-    """The further passes that the probes score: one for each field alone, and two for each psi."""
+    """The further passes on which adherence is scored, each of `samples` pictures.
+
+    There is one pass for each field alone, and one for each of `psis` under conditional and under global truncation.
+    """
 
     samples: int = Field(default=500, ge=0)
     psis: tuple[float, ...] = (0.5, 0.0)
 
 
 class CopySettings(Settings):
-    """A sample within `threshold` LPIPS of a training picture is a near copy. `vgg` is a local copy of VGG16."""
+    """The search for copies among `samples` generated pictures.
+
+    A sample within `threshold` LPIPS of a training picture is a near copy. `vgg` names a local copy of VGG16.
+    """
 
     samples: int = Field(default=100, ge=0, le=2000)
     threshold: float = Field(default=0.1, gt=0)
     vgg: str | None = None
 
 
-class LookSettings(Settings):
-    """The logo paper's metrics, on `samples` pictures. `cornia` is a folder with the authors' three .mat files."""
+class NoReferenceSettings(Settings):
+    """The logo paper's no-reference metrics, measured on `samples` pictures.
+
+    `pairs` is the number of pairs that MS-SSIM compares. `cornia` names a folder with its authors' three .mat files.
+    """
 
     samples: int = Field(default=0, ge=0, le=100_000)
     pairs: int = Field(default=20_000, ge=100, le=1_000_000)
@@ -40,8 +53,10 @@ class LookSettings(Settings):
 
 
 class ClusterSettings(Settings):
-    """The `cluster` section of params.yaml. `size` and `weights` are for a pretrained network, `kimg` and
-    `width` for the autoencoder."""
+    """The `cluster` section of params.yaml.
+
+    `size` and `weights` apply when `method` is a pretrained network, and `kimg` and `width` when it is the autoencoder.
+    """
 
     clusters: int = Field(default=16, ge=2, le=4096)
     method: Literal["resnet50", "autoencoder", "dinov2-small"] = "resnet50"
@@ -68,4 +83,4 @@ class EvaluateSettings(Settings):
     subsample: int = Field(default=5000, ge=4)
     adherence: AdherenceSettings = AdherenceSettings()
     copies: CopySettings = CopySettings()
-    looks: LookSettings = LookSettings()
+    looks: NoReferenceSettings = NoReferenceSettings()

@@ -1,96 +1,141 @@
-"""A project's record as git holds it at some revision, and whether that record is stale. This needs no DVC."""
+"""A project's parameters and metrics as git holds them at some revision, and whether they are stale.
+
+Nothing here needs DVC, so a pull request's report can be made in a bare checkout.
+"""
 
 import hashlib
 import json
 import subprocess
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ruamel.yaml import YAML, YAMLError
 
 from impasto_core.errors import ImpastoError
+from impasto_evaluation.reports.results import Results
+
+ABSENT = "–"
 
 
-def _git(*arguments: str) -> bytes | None:
-    result = subprocess.run(["git", *arguments], capture_output=True)
-    return None if result.returncode else result.stdout
+def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Turn nested dictionaries into one, with keys such as `train.masking.p`."""
+    flat = {}
+    for name, value in values.items():
+        if isinstance(value, dict) and value:
+            flat |= flatten(value, f"{prefix}{name}.")
+        else:
+            flat[f"{prefix}{name}"] = value
+    return flat
 
 
-def _md5(data: bytes) -> str:
-    return hashlib.md5(data, usedforsecurity=False).hexdigest()
-
-
-def flatten(values: Any, prefix: str = "") -> dict[str, Any]:
-    if not isinstance(values, dict) or not values:
-        return {prefix.removesuffix("."): values} if prefix else {}
-    return {key: leaf for name, value in values.items() for key, leaf in flatten(value, f"{prefix}{name}.").items()}
+def differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """Return the two values of each key on which two flat dictionaries disagree."""
+    changed = {}
+    for key in before | after:
+        old = before.get(key, ABSENT)
+        new = after.get(key, ABSENT)
+        if old != new:
+            changed[key] = (old, new)
+    return changed
 
 
 @dataclass(frozen=True)
 class Revision:
-    """The working directory's files at a commit, or as they are now."""
+    """The working directory's files at a commit, or as they are now if `commit` is None."""
 
     commit: str | None = None
 
     @classmethod
-    def named(cls, name: str) -> "Revision":
+    def named(cls, name: str) -> Self:
+        """Return the revision that git knows by `name`, such as a branch, a tag or a hash."""
         commit = _git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
         if commit is None:
             raise ImpastoError(f"git knows no revision '{name}' here. In a shallow clone, fetch it first.")
         return cls(commit.decode().strip())
 
     def read(self, path: str) -> bytes | None:
+        """Return the contents of a file, or None if this revision does not have it."""
         if self.commit:
             return _git("cat-file", "blob", f"{self.commit}:./{path}")
         return Path(path).read_bytes() if Path(path).is_file() else None
 
     def document(self, path: str) -> dict[str, Any]:
-        """A YAML or JSON file, or nothing."""
+        """Return the keys and values of a YAML or JSON file. A missing file has none."""
         data = self.read(path) or b"{}"
         try:
-            return {**((json.loads(data) if path.endswith(".json") else YAML(typ="safe").load(data)) or {})}
+            values = json.loads(data) if path.endswith(".json") else YAML(typ="safe").load(data)
+            return {**(values or {})}
         except (ValueError, YAMLError, TypeError) as error:
             raise ImpastoError(f"{path} at {self.commit or 'present'} cannot be read: {error}") from None
 
     def models(self) -> list[str]:
+        """Return the names of the models in params.yaml."""
         return list(self.document("params.yaml").get("models") or ["main"])
 
+    def results(self, model: str) -> Results:
+        """Return a model's metrics. There are no scores if it has not been evaluated."""
+        return Results.from_document(self.document(f"metrics/{model}.json"))
+
     def stale(self) -> list[str]:
-        """How dvc.lock and the metrics disagree with params.yaml."""
-        stages, params = self.document("dvc.lock").get("stages", {}), self.document("params.yaml")
-        expected = ["dataset", *(f"{stage}@{name}" for name in self.models() for stage in ("train", "evaluate"))]
+        """Return a sentence for each way in which dvc.lock disagrees with params.yaml or with the metrics files."""
+        stages = self._locked_stages()
+        expected = ["dataset"]
+        for model in self.models():
+            expected += [f"train@{model}", f"evaluate@{model}"]
         problems = [f"{name}: dvc.lock has no record of it" for name in expected if name not in stages]
-        for name, stage in self._current(stages):
-            for key, recorded in stage.get("params", {}).get("params.yaml", {}).items():
-                now = {k: v for k, v in flatten(params).items() if f"{k}.".startswith(f"{key}.")}
-                if changed := differences(flatten({key: recorded}), now):
+
+        params = flatten(self.document("params.yaml"))
+        for name, stage in stages.items():
+            for section, recorded in stage.get("params", {}).get("params.yaml", {}).items():
+                current = {key: value for key, value in params.items() if f"{key}.".startswith(f"{section}.")}
+                changed = differences(flatten({section: recorded}), current)
+                if changed:
                     problems.append(f"{name}: params.yaml has changed: {', '.join(changed)}")
             for output in stage.get("outs", []):
-                if output["path"].startswith("metrics/") and _md5(self.read(output["path"]) or b"") != output["md5"]:
-                    problems.append(f"{name}: {output['path']} is not the file that dvc.lock records")
+                path = output["path"]
+                if path.startswith("metrics/") and self._file_hash(path) != output["md5"]:
+                    problems.append(f"{name}: {path} is not the file that dvc.lock records")
         return problems
 
     def changed_inputs(self) -> list[str]:
-        """The dependencies that git holds, such as source folders, and that have changed since dvc.lock."""
-        stages = self._current(self.document("dvc.lock").get("stages", {}))
-        recorded = {(each["path"], each["md5"]) for _, stage in stages for each in stage.get("deps", [])}
-        return sorted({path for path, md5 in recorded if self._hash(path) not in (None, md5)})
+        """Return the dependencies that git holds, such as source folders, and that have changed since dvc.lock."""
+        recorded = set()
+        for stage in self._locked_stages().values():
+            recorded |= {(dependency["path"], dependency["md5"]) for dependency in stage.get("deps", [])}
+        return sorted({path for path, md5 in recorded if self._dvc_hash(path) not in (None, md5)})
 
-    def _current(self, stages: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-        """dvc.lock remembers models that have since been removed."""
+    def _locked_stages(self) -> dict[str, Any]:
+        """Return the stages of dvc.lock, without those that it remembers of models that have since been removed."""
         models = self.models()
-        return ((name, stage) for name, stage in stages.items() if "@" not in name or name.split("@")[1] in models)
+        stages = {}
+        for name, stage in self.document("dvc.lock").get("stages", {}).items():
+            _, _, model = name.partition("@")
+            if not model or model in models:
+                stages[name] = stage
+        return stages
 
-    def _hash(self, path: str) -> str | None:
-        """As DVC hashes a file or a folder."""
-        listing = ["ls-tree", "-r", "--name-only", "-z", self.commit] if self.commit else ["ls-files", "-z"]
-        names = sorted(filter(None, (_git(*listing, "--", path) or b"").decode().split("\0")))
-        entries = [{"md5": _md5(self.read(name) or b""), "relpath": name[len(path) + 1 :]} for name in names]
-        return entries[0]["md5"] if names == [path] else f"{_md5(json.dumps(entries).encode())}.dir" if names else None
+    def _dvc_hash(self, path: str) -> str | None:
+        """Hash a file or a folder as DVC does. The result is None if git does not hold it."""
+        command = ["ls-tree", "-r", "--name-only", "-z", self.commit] if self.commit else ["ls-files", "-z"]
+        listing = _git(*command, "--", path) or b""
+        names = sorted(name for name in listing.decode().split("\0") if name)
+        if not names:
+            return None
+        if names == [path]:
+            return self._file_hash(path)
+        entries = [{"md5": self._file_hash(name), "relpath": name.removeprefix(f"{path}/")} for name in names]
+        return f"{_md5(json.dumps(entries).encode())}.dir"
+
+    def _file_hash(self, path: str) -> str:
+        return _md5(self.read(path) or b"")
 
 
-def differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    pairs = {key: (before.get(key, "–"), after.get(key, "–")) for key in before | after}
-    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+def _git(*arguments: str) -> bytes | None:
+    """Return what a git command prints, or None if it fails."""
+    result = subprocess.run(["git", *arguments], capture_output=True)
+    return None if result.returncode else result.stdout
+
+
+def _md5(data: bytes) -> str:
+    return hashlib.md5(data, usedforsecurity=False).hexdigest()

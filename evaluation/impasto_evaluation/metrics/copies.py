@@ -12,23 +12,36 @@ from impasto_dataset.dataset import Dataset
 from impasto_dataset.images import Pixels
 from impasto_dataset.schema import Floats
 from impasto_dataset.sheets import sheet
+from impasto_evaluation.score import Score
 from impasto_training.generator import from_pixels
 from impasto_training.pretrained.lpips import Lpips
 
-SHORTLIST, SHOWN_ROWS, SHOWN_NEIGHBOURS = 8, 20, 4
+# LPIPS is slow, so a sample is compared only with this many training pictures, those with the most similar features.
+SHORTLIST = 8
+SHOWN_SAMPLES = 20
+SHOWN_NEIGHBOURS = 4
 
 
 @dataclass(frozen=True)
 class Neighbours:
-    """For each sample, items of the dataset and their LPIPS distances, [samples, SHORTLIST], nearest first."""
+    """The training pictures nearest to each sample. Both arrays are [samples, SHORTLIST], with the nearest first."""
 
     items: NDArray[np.int64]
     distances: NDArray[np.float32]
 
+    def near_copy_rate(self, threshold: float) -> Score:
+        """Return the share of samples that lie within `threshold` LPIPS of a training picture."""
+        closest = self.distances[:, 0]
+        rate = Score.of_share(closest < threshold)
+        return rate.with_details(generated=len(closest), median_lpips=float(np.median(closest)))
+
 
 def most_similar(features: Floats, real: Floats) -> torch.Tensor:
-    """Items by the cosine of their features, [samples, SHORTLIST]."""
-    similarity = F.normalize(torch.from_numpy(features)) @ torch.from_numpy(real).T / torch.from_numpy(real).norm(dim=1)
+    """Return the rows of `real` with the highest cosine similarity to each of `features`, as [samples, SHORTLIST]."""
+    queries = F.normalize(torch.from_numpy(features))
+    candidates = torch.from_numpy(real)
+    # Dividing afterwards spares a normalised copy of all the real features.
+    similarity = queries @ candidates.T / candidates.norm(dim=1)
     return similarity.topk(min(SHORTLIST, len(real))).indices
 
 
@@ -36,23 +49,27 @@ def most_similar(features: Floats, real: Floats) -> torch.Tensor:
 def nearest(
     pixels: Pixels, features: Floats, dataset: Dataset, real: Floats, lpips: Lpips, device: torch.device
 ) -> Neighbours:
-    """Only the items with the most similar features are compared. A mirrored copy counts as a copy."""
+    """Find the pictures of `dataset` that are nearest to each of `pixels`. A mirrored copy counts as a copy.
+
+    `features` belong to `pixels`, and `real` to the dataset.
+    """
     shortlists = most_similar(features, real)
     distances = []
     for picture, items in zip(pixels, shortlists, strict=True):
-        image, candidates = from_pixels(picture[None], device), lpips(from_pixels(dataset.images(items), device))
-        distances.append(torch.minimum(*(lpips.distance(lpips(x), candidates) for x in (image, image.flip(3)))).cpu())
+        image = from_pixels(picture[None], device)
+        candidates = lpips(from_pixels(dataset.images(items), device))
+        direct = lpips.distance(lpips(image), candidates)
+        mirrored = lpips.distance(lpips(image.flip(3)), candidates)
+        distances.append(torch.minimum(direct, mirrored).cpu())
     ordered = torch.stack(distances).sort(dim=1)
-    return Neighbours(shortlists.gather(1, ordered.indices).numpy(), ordered.values.numpy())
+    return Neighbours(items=shortlists.gather(1, ordered.indices).numpy(), distances=ordered.values.numpy())
 
 
 def neighbour_sheet(pixels: Pixels, neighbours: Neighbours, dataset: Dataset) -> Image.Image:
-    """The samples that come closest to a training picture."""
-    rows = [
-        (
-            f"LPIPS {neighbours.distances[i, 0]:.3f}",
-            np.concatenate([pixels[i : i + 1], dataset.images(neighbours.items[i, :SHOWN_NEIGHBOURS])]),
-        )
-        for i in np.argsort(neighbours.distances[:, 0], kind="stable")[:SHOWN_ROWS]
-    ]
+    """Draw the samples that come closest to a training picture, each followed by its neighbours."""
+    closest = neighbours.distances[:, 0]
+    rows = []
+    for sample in np.argsort(closest, kind="stable")[:SHOWN_SAMPLES]:
+        training_pictures = dataset.images(neighbours.items[sample, :SHOWN_NEIGHBOURS])
+        rows.append((f"LPIPS {closest[sample]:.3f}", np.concatenate([pixels[sample][None], training_pictures])))
     return sheet(rows, "A sample, then its nearest training pictures", dataset.manifest.synthetic, cell=96)

@@ -1,6 +1,7 @@
-"""CORNIA (Ye et al. 2012): blind image quality from a codebook of patches. Lower is better.
+"""CORNIA (Ye et al. 2012): a no-reference measure of image quality, from a codebook of patches. Lower is better.
 
-The codebook, whitening and regressor are the authors', under their own terms, from a folder that the user names.
+The codebook, the whitening and the regressor are the authors', under their own terms. They are read from a folder that
+the user names.
 """
 
 from pathlib import Path
@@ -11,60 +12,76 @@ import scipy.io
 import scipy.sparse
 import torch
 import torch.nn.functional as F
-from torch import Tensor
 
 from impasto_core.errors import ImpastoError
 from impasto_dataset.images import Pixels
-from impasto_evaluation.metrics.distances import Score
-from impasto_evaluation.metrics.looks import GREY, mean_of
+from impasto_evaluation.metrics.no_reference import GREY_WEIGHTS
+from impasto_evaluation.score import Score
 
 FILES = ("CSIQ_codebook_BS7.mat", "CSIQ_whitening_param.mat", "LIVE_soft_svm_model.mat")
-PATCH, MAX_PATCHES, CONTRAST_FLOOR = 7, 10_000, 10
-
-
-def _read(folder: Path) -> dict[str, Any]:
-    found, variables = {path.name.lower(): path for path in sorted(folder.rglob("*.mat"))}, dict[str, Any]()
-    for name in FILES:
-        if name.lower() not in found:
-            raise ImpastoError(f"CORNIA needs {name}, which is not in {folder}. Get it from its authors' release.")
-        variables |= scipy.io.loadmat(found[name.lower()], simplify_cells=True)
-    return variables
+PATCH_SIDE = 7
+MAX_PATCHES = 10_000
+# This is added to a patch's variance, so that normalising a flat patch does not amplify its noise.
+CONTRAST_FLOOR = 10
+LIBSVM_LINEAR_KERNEL = 0
 
 
 class Cornia:
+    """Scores pictures with the authors' released codebook and support vector regressor."""
+
     def __init__(self, folder: Path, device: torch.device) -> None:
+        paths = _find_files(folder)
         try:
-            stored = _read(folder)
-            model, scaling, words = stored["soft_model"], stored["soft_scale_param"], stored["codebook0"]
-            if model["Parameters"][1] != 0:
-                raise ValueError("its regressor is not linear")
-            # A linear SVR is one weight vector, into which the features' scaling folds.
-            weights = scipy.sparse.csr_array(model["SVs"]).T @ np.ravel(model["sv_coef"])
-            weights = np.pad(weights, (0, 2 * words.shape[1] - len(weights)))
-            self._bias = float(weights @ scaling[:, 1] - model["rho"])
-            parts = (
-                stored["M"].reshape(PATCH**2),
-                stored["P"] @ (words / (np.linalg.norm(words, axis=0) + 1e-20)),
-                weights * scaling[:, 0],
-            )
-        except ImpastoError:
-            raise
+            variables: dict[str, Any] = {}
+            for path in paths:
+                variables |= scipy.io.loadmat(path, simplify_cells=True)
+            patch_mean = variables["M"].reshape(PATCH_SIDE**2)
+            codebook = variables["codebook0"]
+            whitened_codebook = variables["P"] @ (codebook / (np.linalg.norm(codebook, axis=0) + 1e-20))
+            weights, self._bias = _linear_regressor(variables, feature_count=2 * codebook.shape[1])
         except (KeyError, ValueError, TypeError, IndexError, OSError, scipy.io.matlab.MatReadError) as error:
             raise ImpastoError(f"The files in {folder} are not those of CORNIA's release: {error!r}.") from None
-        self._mean, self._words, self._weights = (
-            torch.tensor(each, dtype=torch.float32, device=device) for each in parts
-        )
-
-    def of(self, picture: Pixels) -> float:
-        grey = torch.from_numpy((picture @ GREY).round()).to(self._words.device)
-        # The codebook lists a patch column by column, as MATLAB does.
-        patches: Tensor = F.unfold(grey.t()[None, None], PATCH)[0].t()
-        patches = patches[torch.randperm(len(patches), generator=torch.Generator().manual_seed(0))[:MAX_PATCHES]]
-        patches = (patches - patches.mean(dim=1, keepdim=True)) / (
-            patches.var(dim=1, keepdim=True) + CONTRAST_FLOOR
-        ).sqrt()
-        responses = (patches - self._mean) @ self._words
-        return float(torch.cat([responses.amax(dim=0), -responses.amin(dim=0)]).relu() @ self._weights) + self._bias
+        self._patch_mean = torch.tensor(patch_mean, dtype=torch.float32, device=device)
+        self._codebook = torch.tensor(whitened_codebook, dtype=torch.float32, device=device)
+        self._weights = torch.tensor(weights, dtype=torch.float32, device=device)
 
     def __call__(self, pixels: Pixels) -> Score:
-        return mean_of(np.array([self.of(picture) for picture in pixels]))
+        """Return the mean score of pictures [N, H, W, 3]."""
+        return Score.of_mean(np.array([self.score_picture(picture) for picture in pixels]))
+
+    def score_picture(self, picture: Pixels) -> float:
+        """Return the score of one picture [H, W, 3]."""
+        grey = torch.from_numpy((picture @ GREY_WEIGHTS).round()).to(self._codebook.device)
+        # The codebook lists a patch column by column, as MATLAB does.
+        patches = F.unfold(grey.t()[None, None], PATCH_SIDE)[0].t()
+        chosen = torch.randperm(len(patches), generator=torch.Generator().manual_seed(0))[:MAX_PATCHES]
+        patches = patches[chosen]
+
+        contrast = (patches.var(dim=1, keepdim=True) + CONTRAST_FLOOR).sqrt()
+        normalised = (patches - patches.mean(dim=1, keepdim=True)) / contrast
+        responses = (normalised - self._patch_mean) @ self._codebook
+        # Soft assignment with max pooling keeps each codeword's strongest positive and negative response.
+        features = torch.cat([responses.amax(dim=0), -responses.amin(dim=0)]).relu()
+        return float(features @ self._weights) + self._bias
+
+
+def _find_files(folder: Path) -> list[Path]:
+    """Return the three released files, wherever they lie under `folder` and in any letter case."""
+    by_name = {path.name.lower(): path for path in sorted(folder.rglob("*.mat"))}
+    for name in FILES:
+        if name.lower() not in by_name:
+            raise ImpastoError(f"CORNIA needs {name}, which is not in {folder}. Get it from its authors' release.")
+    return [by_name[name.lower()] for name in FILES]
+
+
+def _linear_regressor(variables: dict[str, Any], feature_count: int) -> tuple[np.ndarray, float]:
+    """Reduce the stored LIBSVM model, together with the scaling of its inputs, to one weight vector and a bias."""
+    model = variables["soft_model"]
+    kernel_type = model["Parameters"][1]
+    if kernel_type != LIBSVM_LINEAR_KERNEL:
+        raise ValueError("its regressor is not linear")
+    weights = scipy.sparse.csr_array(model["SVs"]).T @ np.ravel(model["sv_coef"])
+    # The sparse matrix omits trailing features that no support vector uses.
+    weights = np.pad(weights, (0, feature_count - len(weights)))
+    gains, offsets = variables["soft_scale_param"].T
+    return weights * gains, float(weights @ offsets - model["rho"])

@@ -1,4 +1,4 @@
-"""The sample sheet: one row for each frequent value of each field, with the same seeds in every row."""
+"""Sheets of samples: one row for each frequent value of each field, and one sheet for each cluster."""
 
 from collections.abc import Iterator
 
@@ -8,50 +8,77 @@ from PIL import Image
 
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
+from impasto_dataset.images import Pixels
 from impasto_dataset.sheets import sheet
 from impasto_training.generator import sample
 from impasto_training.storage.models import StoredModel
 
-COLUMNS, VALUES, VALUES_OF_ONLY_FIELD = 5, 6, 30
+COLUMNS = 5
+VALUES_PER_FIELD = 6
+VALUES_OF_ONLY_FIELD = 30
+UNLABELLED_ROWS = 4
+UNLABELLED_COLUMNS = 8
+CLUSTER_ROWS = 2
 CLUSTER_COLUMNS = 9
+
+Row = tuple[str, Pixels]
 
 
 def sample_sheet(model: StoredModel, dataset: Dataset) -> Image.Image:
-    """Untruncated. A column keeps its seed and one item's other fields, so a row shows its own value's effect."""
-    generator, rng = model.generator, np.random.default_rng(0)
-    table = ConditionTable(dataset, generator.schema)
-    others = {name: d.vectors for name, d in table.draw_fields(rng.integers(len(dataset), size=COLUMNS), rng).items()}
-    z, rows = generator.prior.for_seeds(range(COLUMNS)), []
-    for field in generator.schema.fields:
-        for entry in list(table.members(field.name))[: VALUES if len(others) > 1 else VALUES_OF_ONLY_FIELD]:
-            value = table.columns[field.name].names[entry]
-            c = generator.schema.join(others | {field.name: field.encode([value], model.embed)}, COLUMNS)
-            rows.append((f"{field.name}: {value}", sample(generator, z, torch.from_numpy(c))))
+    """Draw untruncated samples, with the same seeds for every model."""
+    table = ConditionTable(dataset, model.generator.schema)
+    rng = np.random.default_rng(0)
+    rows = _rows_by_value(model, table, len(dataset), rng)
     if not rows:
-        c = table.draw(rng.integers(len(dataset), size=32), rng)
-        pixels = sample(generator, generator.prior.for_seeds(range(len(c))), torch.from_numpy(c))
-        rows = [("", row) for row in np.split(pixels, 4)]
-    seen = model.card.images_seen
-    return sheet(rows, "Samples" if seen is None else f"Samples after {seen / 1000:g} kimg", model.card.synthetic)
+        c = table.draw(rng.integers(len(dataset), size=UNLABELLED_ROWS * UNLABELLED_COLUMNS), rng)
+        pixels = sample(model.generator, model.generator.prior.for_seeds(range(len(c))), torch.from_numpy(c))
+        rows = _wrap("", pixels, UNLABELLED_COLUMNS)
+
+    images_seen = model.card.images_seen
+    title = "Samples" if images_seen is None else f"Samples after {images_seen / 1000:g} kimg"
+    return sheet(rows, title, model.card.synthetic)
+
+
+def _rows_by_value(model: StoredModel, table: ConditionTable, item_count: int, rng: np.random.Generator) -> list[Row]:
+    """Draw a row for each frequent value.
+
+    A column keeps its seed and takes its other fields from one item, so that a row shows the effect of its own value.
+    """
+    generator = model.generator
+    z = generator.prior.for_seeds(range(COLUMNS))
+    column_items = rng.integers(item_count, size=COLUMNS)
+    column_parts = {name: drawn.vectors for name, drawn in table.draw_fields(column_items, rng).items()}
+    most_values = VALUES_PER_FIELD if len(column_parts) > 1 else VALUES_OF_ONLY_FIELD
+
+    rows = []
+    for field in generator.schema.fields:
+        for entry in list(table.members(field.name))[:most_values]:
+            value = table.columns[field.name].names[entry]
+            parts = column_parts | {field.name: field.encode([value], model.embed)}
+            c = generator.schema.join(parts, COLUMNS)
+            rows.append((f"{field.name}: {value}", sample(generator, z, torch.from_numpy(c))))
+    return rows
 
 
 def cluster_sheets(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, Image.Image]]:
-    """For each cluster that the model knows, by name: real pictures above generated ones."""
-    generator, rng = model.generator, np.random.default_rng(0)
+    """Yield a name and a sheet for each cluster that the model knows, with real pictures above generated ones."""
+    generator = model.generator
     table = ConditionTable(dataset, generator.schema)
-    for field in (name for name in dataset.manifest.added if name in table.columns):
+    rng = np.random.default_rng(0)
+    count = CLUSTER_ROWS * CLUSTER_COLUMNS
+    cluster_fields = [name for name in dataset.manifest.added if name in table.columns]
+
+    for field in cluster_fields:
         for entry, members in table.members(field).items():
-            items, name = rng.permutation(members)[: 2 * CLUSTER_COLUMNS], table.columns[field].names[entry]
-            c = torch.from_numpy(table.draw(np.resize(items, 2 * CLUSTER_COLUMNS), rng))
-            fake = sample(generator, generator.prior.for_seeds(rng.integers(2**32, size=len(c)).tolist()), c)
-            sides = {"real": dataset.images(items), "generated": fake}
-            rows = [
-                (label, row)
-                for label, pixels in sides.items()
-                for row in np.split(pixels, [CLUSTER_COLUMNS])
-                if len(row)
-            ]
-            yield (
-                f"{field}-{entry:03d}",
-                sheet(rows, f"{field} {name}: {len(members):,} pictures", model.card.synthetic),
-            )
+            items = rng.permutation(members)[:count]
+            c = table.draw(np.resize(items, count), rng)
+            z = generator.prior.for_seeds(rng.integers(2**32, size=count).tolist())
+            rows = _wrap("real", dataset.images(items), CLUSTER_COLUMNS)
+            rows += _wrap("generated", sample(generator, z, torch.from_numpy(c)), CLUSTER_COLUMNS)
+            title = f"{field} {table.columns[field].names[entry]}: {len(members):,} pictures"
+            yield f"{field}-{entry:03d}", sheet(rows, title, model.card.synthetic)
+
+
+def _wrap(label: str, pixels: Pixels, columns: int) -> list[Row]:
+    """Break pictures into rows of `columns` that all carry the same label."""
+    return [(label, pixels[start : start + columns]) for start in range(0, len(pixels), columns)]

@@ -1,0 +1,38 @@
+"""A probe scores high when pictures match their conditions, and at chance when the conditions are shuffled."""
+
+import numpy as np
+import pytest
+
+from impasto_dataset.conditions import Drawn
+from impasto_evaluation.metrics.probes import EntryProbe, TextProbe
+
+
+def asking_for(labels):
+    return Drawn(vectors=np.eye(3)[labels], entries=labels)
+
+
+def texts_that_describe(features):
+    """Return made-up embeddings that are a smooth function of the features."""
+    return Drawn(vectors=np.hstack([np.sin(features / 9), np.cos(features / 9)]), entries=np.arange(len(features)))
+
+
+def test_an_entry_probe_tells_right_labels_from_shuffled_ones(three_groups, rng):
+    real, labels = three_groups(0)
+    fake, _ = three_groups(1)
+    members = {entry: np.flatnonzero(labels == entry) for entry in range(3)}
+
+    probe = EntryProbe(real, members, is_validation=np.arange(600) % 5 == 0)
+
+    assert probe.real.value > 0.97
+    assert probe.score(fake, asking_for(labels)).value > 0.97
+    assert probe.score(fake, asking_for(rng.permutation(labels))).value == pytest.approx(probe.chance, abs=0.07)
+
+
+def test_a_text_probe_tells_matching_texts_from_shuffled_ones(three_groups, rng):
+    real, _ = three_groups(0)
+    fake, _ = three_groups(1)
+
+    probe = TextProbe(real, np.arange(600), texts_that_describe(real))
+
+    assert probe.score(fake, texts_that_describe(fake)).value > 0.7
+    assert probe.score(fake, texts_that_describe(rng.permutation(fake))).value == pytest.approx(0.5, abs=0.07)
