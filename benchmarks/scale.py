@@ -1,8 +1,11 @@
-"""Times the commands on a synthetic collection shaped like ArtEmis, with their peak memory.
+"""Times the commands on a synthetic collection shaped like ArtEmis, and reports their peak memory.
 
-python benchmarks/scale.py 8000 80000
+    python benchmarks/scale.py 8000 80000
+
+Each argument is a number of paintings.
 """
 
+import argparse
 import csv
 import os
 import random
@@ -13,32 +16,42 @@ import time
 from contextlib import chdir
 from pathlib import Path
 
+# These two are ArtEmis's own averages.
 ROWS_PER_PAINTING = 455_000 / 80_000
-SENTENCE = "the a woman man sky tree looks seems makes me feel calm sad dark bright colors of in and with her like very"
+WORDS_PER_UTTERANCE = 16
+WORDS = "the a woman man sky tree looks seems makes me feel calm sad dark bright colors of in and with her like very"
+EMOTIONS = ("awe", "fear", "sadness")
 
 
 def measure(label: str, command: str) -> None:
+    """Run an `impasto` command in a process of its own, and print its time and peak memory."""
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, "-m", "impasto", *command.split()], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
     if status:
         sys.exit(f"`impasto {command}` failed")
-    print(f"  {label:34}{time.perf_counter() - start:8.1f} s{usage.ru_maxrss / 1e6:6.1f} GB", flush=True)
+    print(f"  {label:34}{seconds:8.1f} s{usage.ru_maxrss / 1e6:6.1f} GB", flush=True)
 
 
 def write_artemis(path: Path) -> None:
-    """Every utterance differs and has ArtEmis's average of 16 words, so that embedding costs what it really does."""
-    rng, names = random.Random(0), sorted(image.stem for image in Path("data/crawl/images").iterdir())
+    """Write annotations for the crawled paintings. Every utterance differs, so embedding costs what it really does."""
+    rng = random.Random(0)
+    words = WORDS.split()
+    paintings = sorted(image.stem for image in Path("data/crawl/images").iterdir())
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["painting", "emotion", "utterance"])
-        for row in range(round(len(names) * ROWS_PER_PAINTING)):
-            utterance = " ".join(rng.choices(SENTENCE.split(), k=16))
-            writer.writerow([names[row % len(names)], rng.choice(["awe", "fear", "sadness"]), utterance])
+        for row in range(round(len(paintings) * ROWS_PER_PAINTING)):
+            utterance = " ".join(rng.choices(words, k=WORDS_PER_UTTERANCE))
+            writer.writerow([paintings[row % len(paintings)], rng.choice(EMOTIONS), utterance])
 
 
 def main() -> None:
-    for count in map(int, sys.argv[1:]):
+    """Run the pipeline's commands once for each size, in a temporary project."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("paintings", type=int, nargs="+")
+    for count in parser.parse_args().paintings:
         print(f"{count:,} paintings")
         with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
             Path("params.yaml").write_text(f"crawl: {{paintings: {count}}}\ndataset: {{images: data/crawl}}")

@@ -30,7 +30,7 @@ def distance(real: Floats, fake: Floats) -> float:
 
 
 def kid(real: Floats, fake: Floats, rng: np.random.Generator) -> float:
-    """Return the kernel distance of Binkowski et al. (2018): the unbiased squared MMD, averaged over disjoint blocks."""
+    """Return the KID of Binkowski et al. (2018): the unbiased squared MMD, averaged over disjoint blocks."""
     block_count = min(KID_MAX_BLOCKS, math.ceil(min(len(real), len(fake)) / KID_BLOCK_SIZE))
     most = block_count * KID_BLOCK_SIZE
     real_blocks = np.array_split(rng.permutation(len(real))[:most], block_count)

@@ -15,7 +15,7 @@ DISTANCE = r"fid|fd_\w+"
 
 @dataclass(frozen=True)
 class PaperRow:
-    """A row of the art paper's Table 2: its label, the pattern of our metric, and the published figure of each model."""
+    """A row of the art paper's Table 2: its label, the pattern of our metric, and each model's published figure."""
 
     label: str
     pattern: str
