@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from impasto.project.params import load_params
-from impasto.project.pull_request import compare
+from impasto.project.pull_request import report_changes
 from impasto.project.records import Revision
 from impasto_core.errors import ImpastoError
 from impasto_core.outputs import OutputKind
@@ -29,8 +29,8 @@ def table(
     results = {}
     budgets = {}
     for name in params.models:
-        results[name] = Revision().document(f"metrics/{name}.json")
-        if "details" not in results[name]:
+        results[name] = Revision().results(name)
+        if not results[name].scores:
             raise ImpastoError(f"There are no metrics in metrics/{name}.json. Run `dvc repro` first.")
         training = params.training(name)
         budgets[name] = (str(training.recipe), f"{training.kimg:g} kimg")
@@ -53,7 +53,7 @@ def report(
     base_revision = Revision.named(base)
     head_revision = Revision.named(head) if head else Revision()
     sheets_folder = out.with_name(f"{out.stem}-sheets") if out else None
-    comparison = compare(base_revision, head_revision, sheets_folder, blob_url)
+    comparison = report_changes(base_revision, head_revision, sheets_folder, blob_url)
     _print_or_write(comparison.text, out)
 
     if fail_on_regression and (comparison.regressions or comparison.is_stale):
