@@ -145,6 +145,8 @@ class Model:
         return f"{card.resolution} px, {history}, fingerprint {card.fingerprint}"
 
     def _describe_field(self, field: AnyField) -> str:
+        if field.kind == "number":
+            return f"{field.name} (number): from {field.spell(field.lowest)} to {field.spell(field.highest)}, UNKNOWN"
         if field.kind != "text":
             return f"{field.name} ({field.kind}): {', '.join([*field.values, 'UNKNOWN'])}"
         frequent_tags = self.card.tags.get(field.name, [])[:DESCRIBED_TAGS]

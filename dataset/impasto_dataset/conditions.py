@@ -1,6 +1,7 @@
 """The condition vectors of a dataset's items, under the dataset's schema or a model's.
 
 An *entry* of a field is one of its values or one of its distinct texts, numbered from 0. UNKNOWN is no entry.
+A number has no separate values to name, so each item that has one is an entry by itself.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from impasto_core.errors import ImpastoError
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import UNKNOWN_SLOT, AnyField, Category, Distribution, Floats, Schema, Text
+from impasto_dataset.schema import UNKNOWN_SLOT, AnyField, Category, Distribution, Floats, Number, Schema, Text
 
 Indices = NDArray[np.int64]
 # Whether an item with several texts is given one of them, or the mean of a random subset.
@@ -83,6 +84,36 @@ class DistributionColumn:
         return items, self._entries[items]
 
 
+class NumberColumn:
+    """A number field's value for every item. `values` is [items, dimensions], with NaN where an item has none."""
+
+    def __init__(self, dataset: Dataset, field: Number) -> None:
+        self.names: list[str] = []
+        stored_field = dataset.schema.field(field.name)
+        assert isinstance(stored_field, Number)
+        if stored_field.dimensions != field.dimensions:
+            raise ImpastoError(
+                f"In {dataset.path}, {field.name} has {stored_field.dimensions} numbers for each picture, "
+                f"but the model needs {field.dimensions}."
+            )
+        column = dataset.items[field.name]
+        self._is_known = pc.is_valid(column).to_numpy()
+        known = column.drop_null() if field.dimensions == 1 else pc.list_flatten(column)
+        self.values = np.full((len(dataset), field.dimensions), np.nan)
+        self.values[self._is_known] = known.to_numpy().reshape(-1, field.dimensions)
+        # The scale is that of `field`, so that a year means the same to a model whatever the dataset.
+        self._vectors = field.vectors(self.values)
+
+    def draw(self, items: Indices, rng: np.random.Generator, mode: TextDraw) -> Drawn:
+        """Return the items' standardised values. Nothing is random here."""
+        return Drawn(self._vectors[items], entries=np.where(self._is_known[items], items, NO_ENTRY))
+
+    def memberships(self) -> tuple[Indices, Indices]:
+        """Return the items that have a value, which are their own entries."""
+        items = np.flatnonzero(self._is_known)
+        return items, items
+
+
 class TextColumn:
     """A text field's texts for every item. Tags have `names`; free texts are too many to be named."""
 
@@ -128,7 +159,7 @@ class TextColumn:
         return items, self._entries
 
 
-Column = CategoryColumn | DistributionColumn | TextColumn
+Column = CategoryColumn | DistributionColumn | NumberColumn | TextColumn
 
 
 class ConditionTable:
@@ -166,6 +197,8 @@ def _column(dataset: Dataset, field: AnyField, text_encoder: str | None) -> Colu
         return CategoryColumn(dataset, field)
     if isinstance(field, Distribution):
         return DistributionColumn(dataset, field)
+    if isinstance(field, Number):
+        return NumberColumn(dataset, field)
     if dataset.schema.text_encoder != text_encoder:
         raise ImpastoError(
             f"{dataset.path} was embedded with {dataset.schema.text_encoder}, but the model needs {text_encoder}. "

@@ -5,16 +5,18 @@ UNKNOWN: the picture has no value. A field that is all zeros is a wildcard: any 
 """
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 from impasto_core.errors import ImpastoError, suggest
 from impasto_core.inputs.names import UNKNOWN, clean_tag, name_key, tidy, value_key, weighted, without_accents
+from impasto_core.inputs.numbers import parse_number
 from impasto_core.settings import Settings
 
 Floats = NDArray[np.float32]
@@ -22,11 +24,14 @@ Floats = NDArray[np.float32]
 Embed = Callable[[list[str]], Floats]
 # What a user may ask of one field: a text, several texts, or weights by name.
 Request = str | Sequence[str] | Mapping[str, float]
-Value = Request | None
+# A number field also takes its number, or its numbers, as they are.
+Value = Request | float | Sequence[float] | None
 Conditions = Mapping[str, Value]
 
 WILDCARD = "*"
 UNKNOWN_SLOT = 0
+KNOWN_NUMBER_SLOT = 1
+FIRST_NUMBER_SLOT = 2
 
 
 class Choice(Settings):
@@ -189,7 +194,127 @@ class Text(Settings):
         return np.concatenate([is_unknown, embeddings], axis=1, dtype=np.float32)
 
 
-AnyField = Annotated[Category | Distribution | Text, Field(discriminator="kind")]
+class Number(Settings):
+    """A field with a quantity for each picture, such as its year, or with a fixed number of them.
+
+    Its vector is the slot for UNKNOWN, a slot that is 1 for every known value, and then the standardised quantities.
+    Without the second slot, an average value would be all zeros, which is a wildcard. The vector is linear in the
+    value, so blending the vectors of 1880 and 1900 asks for 1890.
+
+    Each tuple has an element for each quantity. `lowest` and `highest` are the extremes of the dataset. `mean` and
+    `deviation` standardise the quantities, or their logarithms if the field is `logarithmic`. `whole` says that the
+    dataset had whole numbers only.
+    """
+
+    kind: Literal["number"] = "number"
+    name: str
+    lowest: tuple[float, ...] = Field(min_length=1)
+    highest: tuple[float, ...]
+    mean: tuple[float, ...]
+    deviation: tuple[Annotated[float, Field(gt=0)], ...]
+    whole: bool = False
+    logarithmic: bool = False
+
+    @classmethod
+    def fit(cls, name: str, known: NDArray[np.float64], logarithmic: bool = False) -> Self:
+        """Return the field for a dataset whose pictures with a value have the values `known`, [N, dimensions]."""
+        scaled = np.log(known) if logarithmic else known
+        is_constant = known.min(axis=0) == known.max(axis=0)
+        return cls(
+            name=name,
+            lowest=known.min(axis=0).tolist(),
+            highest=known.max(axis=0).tolist(),
+            mean=scaled.mean(axis=0).tolist(),
+            deviation=np.where(is_constant, 1.0, scaled.std(axis=0)).tolist(),
+            whole=bool((known == known.round()).all()),
+            logarithmic=logarithmic,
+        )
+
+    @property
+    def dimensions(self) -> int:
+        """The number of quantities in one value."""
+        return len(self.lowest)
+
+    @property
+    def width(self) -> int:
+        """The number of slots that the field takes in a condition vector."""
+        return FIRST_NUMBER_SLOT + self.dimensions
+
+    def encode(self, value: Value, embed: Embed | None = None) -> Floats:
+        """Return the vector, [width], of a number, a list of numbers, or a text such as `1890` or `0.5,-2`.
+
+        A value may lie outside the dataset's range by as much as that range is long. Any further is taken for a slip.
+        """
+        if isinstance(value, str) and name_key(value) == name_key(UNKNOWN):
+            return self.vectors(np.full((1, self.dimensions), np.nan))[0]
+        quantities = self._read(value)
+        if self.logarithmic and (quantities <= 0).any():
+            raise ImpastoError(f"{self.name} must be above 0, not {value}.")
+
+        lowest = self._standardise(self.lowest)
+        highest = self._standardise(self.highest)
+        reach = highest - lowest + 1e-6
+        asked = self._standardise(quantities)
+        if (asked < lowest - reach).any() or (asked > highest + reach).any():
+            raise ImpastoError(
+                f"{self.name}={self.spell(quantities)} is far outside what the model has seen. "
+                f"Give a value from {self.spell(self.lowest)} to {self.spell(self.highest)}."
+            )
+        return self.vectors(quantities[None])[0]
+
+    def vectors(self, values: NDArray[np.float64]) -> Floats:
+        """Return the vectors, [N, width], of values [N, dimensions]. A row with NaN is a picture without a value."""
+        is_known = ~np.isnan(values).any(axis=1)
+        vectors = np.zeros((len(values), self.width), np.float32)
+        vectors[:, UNKNOWN_SLOT] = ~is_known
+        vectors[:, KNOWN_NUMBER_SLOT] = is_known
+        vectors[is_known, FIRST_NUMBER_SLOT:] = self._standardise(values[is_known])
+        return vectors
+
+    def decode(self, vectors: Floats) -> NDArray[np.float64]:
+        """Return the values, [..., dimensions], of vectors [..., width]. A wildcard and UNKNOWN give NaN."""
+        weight = vectors[..., KNOWN_NUMBER_SLOT, None].astype(np.float64)
+        # In a blend with a wildcard or UNKNOWN, both the quantities and their weight are scaled down.
+        standardised = vectors[..., FIRST_NUMBER_SLOT:] / np.where(weight > 0, weight, np.nan)
+        scaled = standardised * self.deviation + self.mean
+        return np.exp(scaled) if self.logarithmic else scaled
+
+    def spell(self, quantities: Iterable[float]) -> str:
+        """Return one value as a user would type it."""
+        return ",".join(f"{quantity:.7g}" for quantity in quantities)
+
+    def _standardise(self, values: ArrayLike) -> NDArray[np.float64]:
+        scaled = np.log(values) if self.logarithmic else np.asarray(values)
+        return (scaled - self.mean) / self.deviation
+
+    def _read(self, value: object) -> NDArray[np.float64]:
+        """Return the quantities, [dimensions], that a request holds."""
+        parts: list[object] = [value]
+        if isinstance(value, str) and self.dimensions > 1:
+            # With semicolons between the numbers, their commas are decimal commas.
+            separator = ";" if ";" in value else r"[,\s]+"
+            parts = [*re.split(separator, value.strip("[]() "))]
+        elif isinstance(value, list | tuple | np.ndarray):
+            parts = [*np.ravel(np.array(value, object))]
+
+        quantities = np.array([_as_number(part) for part in parts])
+        if len(quantities) != self.dimensions or not np.isfinite(quantities).all():
+            wanted = "a number" if self.dimensions == 1 else f"{self.dimensions} numbers"
+            raise ImpastoError(f"{self.name} takes {wanted}, such as {self.spell(self.highest)}, not {value!r}.")
+        return quantities
+
+
+def _as_number(part: object) -> float:
+    """Return the number that `part` is or spells, or else NaN."""
+    if isinstance(part, str):
+        number = parse_number(part.strip(), ".")
+        return math.nan if number is None else float(number)
+    if isinstance(part, int | float | np.integer | np.floating) and not isinstance(part, bool):
+        return float(part)
+    return math.nan
+
+
+AnyField = Annotated[Category | Distribution | Number | Text, Field(discriminator="kind")]
 
 
 class Schema(Settings):
@@ -227,13 +352,15 @@ class Schema(Settings):
         parts = {}
         for name, value in conditions.items():
             field = self.field(name)
-            if value is None:
+            if value is None or (isinstance(value, str) and value == WILDCARD):
+                continue
+            if isinstance(field, Number):
+                parts[field.name] = field.encode(value)
                 continue
             # A string passes too, as a collection of one-letter strings.
             if not isinstance(value, Collection) or not all(isinstance(part, str) for part in value):
                 raise ImpastoError(f"{name} takes a string, a list of strings or weights by name, not {value!r}.")
-            if value != WILDCARD:
-                parts[field.name] = field.encode(value, embed)
+            parts[field.name] = field.encode(cast(Request, value), embed)
         return parts
 
     def join(self, parts: Mapping[str, Floats], count: int) -> Floats:
@@ -276,6 +403,9 @@ class Schema(Settings):
             if isinstance(field, Text):
                 for axis in range(field.dimensions):
                     yield name, self.text_encoder, axis
+            elif isinstance(field, Number):
+                for slot in range(KNOWN_NUMBER_SLOT, field.width):
+                    yield name, field.kind, field.logarithmic, slot
             else:
                 key = keys.get(name, field.key)
                 for value in field.values:
