@@ -1,12 +1,13 @@
 """Reading a built dataset."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,8 @@ from impasto_dataset.schema import Text
 from impasto_dataset.shards import EmbeddingShards, ImageShards
 
 TRAIN = "train"
+VALIDATION = "validation"
+TEST = "test"
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,29 @@ class Dataset:
         if "split" not in self.items.column_names or "split" in self.schema.names:
             return np.full(len(self), TRAIN, object)
         return self.items["split"].to_numpy()
+
+    def training_part(self) -> Self:
+        """Return the items that a model may learn from, as a dataset with the same schema and fingerprint."""
+        return self._part(TRAIN)
+
+    def held_out_part(self) -> Self | None:
+        """Return the test split as a dataset, or else the validation split, or None if there is neither."""
+        for split in (TEST, VALIDATION):
+            if split in self.splits:
+                return self._part(split)
+        return None
+
+    def _part(self, split: str) -> Self:
+        is_member = self.splits == split
+        if is_member.all():
+            return self
+        if not is_member.any():
+            raise ImpastoError(f"{self.path} has no pictures in its {split} split. Lower dataset.holdout.")
+        part = copy.copy(self)
+        part.items = self.items.filter(is_member)
+        part.splits = self.splits[is_member]
+        part._image_rows = self._image_rows[is_member]
+        return part
 
     def images(self, indices: ArrayLike) -> Pixels:
         """Return the pictures of some items as uint8, [N, resolution, resolution, 3]."""
