@@ -32,13 +32,14 @@ from impasto_evaluation.settings import CopySettings, FeatureSettings
 from impasto_training.engine.batches import Batches
 from impasto_training.engine.loop import Loop
 from impasto_training.generator import sample
-from impasto_training.hardware import choose_device, choose_dtype, keep_freed_memory
+from impasto_training.hardware import choose_device, keep_freed_memory
 from impasto_training.pretrained.lpips import Lpips
-from impasto_training.recipes import make_gan
-from impasto_training.settings import TrainSettings
+from impasto_training.recipes import make_recipe
+from impasto_training.recipes.base import GanSettings
+from impasto_training.recipes.stylegan import StyleGanSettings
 from impasto_training.storage.models import MODEL, save_model
 
-ENTRIES = {"paper": TrainSettings(texts="one"), "folder": parse_params(preset_text("folder")).training("main")}
+ENTRIES = {"paper": StyleGanSettings(texts="one"), "folder": parse_params(preset_text("folder")).training("main")}
 HELD_OUT, REPEATS, WILDCARDS, SEARCHED = 750, 2, 375, 100
 MOMENTS = (0.25, 0.5, 1.0)
 
@@ -57,13 +58,11 @@ def part(paintings: Path, name: str, resolution: int) -> Dataset:
     return Dataset(f"{name}{resolution}")
 
 
-def train(
-    settings: TrainSettings, data: Dataset, seconds: float, device: torch.device, out: Path
-) -> tuple[list, float]:
+def train(settings: GanSettings, data: Dataset, seconds: float, device: torch.device, out: Path) -> tuple[list, float]:
     """The averaged generator at each moment, and the kimg at the last."""
-    gan = make_gan(settings, data.schema, data.resolution, device, choose_dtype("auto", device))
+    gan = make_recipe(settings, data, device)
     gan.prepare(data)
-    loop, step, generators = Loop(gan.recipe(), Batches(data, data.schema, settings, device)), 0, []
+    loop, step, generators = Loop(gan, Batches(data, data.schema, settings, device)), 0, []
     start = time.perf_counter()
     for moment in MOMENTS:
         while time.perf_counter() - start < moment * seconds:

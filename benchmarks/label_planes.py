@@ -19,8 +19,7 @@ from impasto_training.engine.loop import Loop
 from impasto_training.hardware import choose_device, choose_dtype, keep_freed_memory
 from impasto_training.models.labelled import LabelledConv
 from impasto_training.ops import reference_path
-from impasto_training.recipes import make_gan
-from impasto_training.settings import TrainSettings
+from impasto_training.recipes.logos import Iwgan, IwganSettings
 
 SCHEMA = Schema(fields=(Category(name="class", values=tuple(map(str, range(128)))),))
 FORWARD = LabelledConv.forward
@@ -41,11 +40,11 @@ def within(name, work, *arguments):
 
 def main() -> None:
     keep_freed_memory()
-    device, settings = choose_device(), TrainSettings(recipe="iwgan-lc", batch=int(sys.argv[1]) if sys.argv[1:] else 64)
+    device, settings = choose_device(), IwganSettings(recipe="iwgan-lc", batch=int(sys.argv[1]) if sys.argv[1:] else 64)
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         dataset, works = random_dataset(32), {}
         for name in ("without planes", "literal", "literal, plain"):
-            recipe = make_gan(settings, SCHEMA, 32, device, choose_dtype("auto", device)).recipe()
+            recipe = Iwgan(settings.resolve(32, len(dataset)), SCHEMA, 32, device, choose_dtype("auto", device))
             loop = within(name, Loop, recipe, Batches(dataset, SCHEMA, settings, device))
             works[name] = partial(within, name, loop.step, 0)
             works[name]()

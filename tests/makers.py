@@ -11,8 +11,7 @@ from PIL import Image
 from impasto_dataset.build.stage import build
 from impasto_dataset.settings import DatasetSettings
 from impasto_training.engine.batches import Batch, Batches
-from impasto_training.recipes.stylegan import StyleGanAda
-from impasto_training.settings import TrainSettings
+from impasto_training.recipes import make_recipe, parse_settings
 from impasto_training.storage.models import save_model
 
 TINY_NETWORK = {"z_dim": 8, "w_dim": 16, "projection_layers": 0, "channel_base": 128, "channel_max": 16}
@@ -88,7 +87,7 @@ def build_gallery(folder):
 
 def tiny_settings(**settings):
     """Return training settings for a few steps of a tiny network."""
-    return TrainSettings(**{"kimg": 0.04, "batch": 4, "network": TINY_NETWORK} | settings)
+    return parse_settings({"kimg": 0.04, "batch": 4, "network": TINY_NETWORK} | settings)
 
 
 def fit_model(dataset, folder):
@@ -98,8 +97,8 @@ def fit_model(dataset, folder):
     """
     steps = 500
     cpu = torch.device("cpu")
-    settings = tiny_settings(batch=16, masking={"p": 0.4})
-    gan = StyleGanAda(settings, dataset.schema, 32, cpu, torch.float32)
+    settings = tiny_settings(batch=16, masking={"p": 0.4}, precision="float32")
+    gan = make_recipe(settings, dataset, cpu)
     generator = gan.generator
     batches = Batches(dataset, dataset.schema, settings, cpu)
     optimizer = torch.optim.Adam(generator.parameters(), lr=0.05)

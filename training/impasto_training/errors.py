@@ -1,5 +1,5 @@
-"""How a run says that it has gone wrong."""
+"""The error with which a run says that it has gone wrong."""
 
 
 class Diverged(ArithmeticError):
-    """Further steps would be wasted. The message says why, as a clause."""
+    """Training has diverged, so further steps would be wasted. The message says why, as a clause."""

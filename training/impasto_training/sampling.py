@@ -1,4 +1,4 @@
-"""Centres of mass in W and truncation towards them (Dobler et al. 2022, section 4.1)."""
+"""Centres of mass in W, and truncation towards them (Dobler et al. 2022, section 4.1)."""
 
 import torch
 from torch import Tensor
@@ -10,16 +10,22 @@ CENTRE_SAMPLES = 2048
 
 @torch.no_grad()
 def centre_of_mass(generator: Generator, c: Tensor) -> Tensor:
-    """Equation 3: the mean w, [layers, width], for one condition c; with a c for each z, equation 1.
+    """Return the mean w [layers, width] over `CENTRE_SAMPLES` fixed z, so that the result repeats exactly.
 
-    The z are fixed, so it repeats exactly.
+    With one condition c [width] this is the conditional centre (equation 3). With a condition for each z,
+    c [CENTRE_SAMPLES, width], it is the global centre (equation 1).
     """
-    z = generator.prior.sample(CENTRE_SAMPLES, torch.Generator().manual_seed(0)).to(generator.device)
-    return generator.map(z, torch.atleast_2d(c).to(generator.device)).mean(dim=0)
+    z = generator.prior.sample(CENTRE_SAMPLES, torch.Generator().manual_seed(0))
+    w = generator.map(z.to(generator.device), torch.atleast_2d(c).to(generator.device))
+    return w.mean(dim=0)
 
 
 def truncate(w: Tensor, centre: Tensor, psi: float, cutoff: int | None = None) -> Tensor:
-    """Equations 2 and 4, on the first `cutoff` layers of w [N, layers, width], or on all."""
+    """Move w [N, layers, width] towards `centre`, keeping the share `psi` of its distance (equations 2 and 4).
+
+    With a `cutoff`, only that many of the first layers move.
+    """
+    truncated = centre.expand_as(w).lerp(w, psi)
     result = w.clone()
-    result[:, :cutoff] = centre.expand_as(w).lerp(w, psi)[:, :cutoff]
+    result[:, :cutoff] = truncated[:, :cutoff]
     return result

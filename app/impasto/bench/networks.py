@@ -21,10 +21,11 @@ from impasto_dataset.settings import DatasetSettings
 from impasto_training.engine.batches import Batches
 from impasto_training.engine.loop import Loop
 from impasto_training.generator import Renderer
+from impasto_training.models.sizes import NetworkSettings
 from impasto_training.models.stylegan import StyleGan
 from impasto_training.ops import reference_path
-from impasto_training.recipes.stylegan import PATH_LENGTH_INTERVAL, R1_INTERVAL, StyleGanAda
-from impasto_training.settings import AdaSettings, NetworkSettings, TrainSettings
+from impasto_training.recipes.stylegan import PATH_LENGTH_INTERVAL, R1_INTERVAL, StyleGanAda, StyleGanSettings
+from impasto_training.settings import AdaSettings
 
 Other = Callable[..., Callable[[int], object]] | None
 CLASSES, AUGMENTATION = 8, 0.6
@@ -81,8 +82,9 @@ def random_dataset(resolution: int) -> Dataset:
 
 def _our_step(dataset: Dataset, batch: int, device: torch.device, dtype: torch.dtype) -> Callable[[int], object]:
     ada = AdaSettings(p=AUGMENTATION, speed_kimg=1e9)
-    settings = TrainSettings(batch=batch, network=network_for(dataset.resolution, dtype), ada=ada)
-    recipe = StyleGanAda(settings, SCHEMA, dataset.resolution, device, dtype).recipe()
+    settings = StyleGanSettings(batch=batch, network=network_for(dataset.resolution, dtype), ada=ada)
+    settings = settings.resolve(dataset.resolution, len(dataset))
+    recipe = StyleGanAda(settings, SCHEMA, dataset.resolution, device, dtype)
     return Loop(recipe, Batches(dataset, SCHEMA, settings, device)).step
 
 

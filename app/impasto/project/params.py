@@ -3,7 +3,7 @@
 import re
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ruamel.yaml import YAML, YAMLError
 
@@ -12,7 +12,9 @@ from impasto_core.settings import Settings, Validated, validate
 from impasto_crawler.settings import CrawlSettings
 from impasto_dataset.settings import DatasetSettings
 from impasto_evaluation.settings import ClusterSettings, EvaluateSettings
-from impasto_training.settings import TrainSettings
+
+if TYPE_CHECKING:
+    from impasto_training.recipes.base import GanSettings
 
 Preset = Literal["sample", "paper", "folder", "logos"]
 PARAMS = Path("params.yaml")
@@ -20,23 +22,30 @@ PRESETS = files("impasto.project") / "presets"
 
 
 class Params(Settings):
-    """Each entry of `models` overrides `train` for the model of that name."""
+    """The sections of params.yaml. Each entry of `models` overrides `train` for the model of that name.
+
+    Only a recipe knows its keys, and recipes need torch. So these two sections stay plain values, which `training`
+    checks, and the commands that train nothing start quickly.
+    """
 
     crawl: CrawlSettings = CrawlSettings()
     dataset: DatasetSettings = DatasetSettings()
     cluster: ClusterSettings = ClusterSettings()
-    train: TrainSettings = TrainSettings()
+    train: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies defaults.
     models: dict[str, dict[str, Any] | None] = {"main": None}  # noqa: RUF012 - pydantic copies defaults.
     evaluate: EvaluateSettings = EvaluateSettings()
 
-    def training(self, name: str | None) -> TrainSettings:
-        """The settings of a named model, or of `train` alone."""
+    def training(self, name: str | None) -> "GanSettings":
+        """Return the settings of a named model, or of `train` alone."""
+        from impasto_training.recipes import validate_settings
+
         if name is not None and name not in self.models:
             raise ImpastoError(f"params.yaml has no model '{name}'. {suggest(name, self.models)}")
-        overrides = {} if name is None else self.models[name] or {}
-        return validate(
-            TrainSettings, _merged(self.train.model_dump(exclude_unset=True), overrides), f"params.yaml, models.{name}"
-        )
+        shared = validate_settings(self.train, "params.yaml", section="train")
+        if name is None:
+            return shared
+        values = _merged(self.train, self.models[name] or {})
+        return validate_settings(values, "params.yaml", section=f"models.{name}")
 
 
 def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
@@ -47,6 +56,14 @@ def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
 
 
 def parse_params(source: str | bytes) -> Params:
+    """Read the text of a params.yaml, and check all of it."""
+    params = _parse_sections(source)
+    for name in params.models:
+        params.training(name)
+    return params
+
+
+def _parse_sections(source: str | bytes) -> Params:
     try:
         # YAML 1.2, as DVC reads it: 1e-3 is a number, and a repeated key is an error.
         values = YAML(typ="safe").load(source)
@@ -56,7 +73,6 @@ def parse_params(source: str | bytes) -> Params:
     for name in params.models:
         if not re.fullmatch(r"\w[\w-]*", name, re.ASCII) or name == "dataset":
             raise ImpastoError(f"params.yaml: '{name}' cannot name a model. Use letters, digits, - and _.")
-        params.training(name)
     return params
 
 
@@ -66,9 +82,9 @@ def preset_text(preset: Preset) -> str:
 
 def load_params() -> Params:
     """The working directory's params.yaml, or outside a project the `folder` preset."""
-    return parse_params(PARAMS.read_bytes() if PARAMS.exists() else preset_text("folder"))
+    return _parse_sections(PARAMS.read_bytes() if PARAMS.exists() else preset_text("folder"))
 
 
 def with_flags(settings: Validated, **flags: object) -> Validated:
     given = {name: value for name, value in flags.items() if value is not None}
-    return validate(type(settings), settings.model_dump() | given, "The command line")
+    return validate(type(settings), settings.model_dump(exclude_unset=True) | given, "The command line")

@@ -1,1 +1,1 @@
-"""The training loop, with its batches, CUDA graphs and processes."""
+"""The loop that trains any recipe, with its batches, CUDA graphs and processes. It knows no particular network."""

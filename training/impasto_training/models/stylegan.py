@@ -1,61 +1,107 @@
 """StyleGAN2's generator (Karras et al. 2020, "Analyzing and Improving the Image Quality of StyleGAN")."""
 
 import math
-from typing import Any
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 
 from impasto_dataset.schema import Schema
 from impasto_training.generator import Noise, Prior
-from impasto_training.models.layers import BINOMIAL, GAIN, NHWC, SLOPE, Dense, Mapping, cast, conv_weight
+from impasto_training.models.base import GeneratorNetwork
+from impasto_training.models.layers import BINOMIAL, GAIN, NHWC, SLOPE, Dense, Mapping, cast_weight, conv_weight
+from impasto_training.models.sizes import NetworkSettings
 from impasto_training.ops import Resample, bias_act, conv2d, layer, prepack_weight
 from impasto_training.ops.layer_spec import BLUR_FIRST, STYLED, TO_RGB, LayerOperands, LayerSpec
-from impasto_training.settings import NetworkSettings
 
-UPSAMPLE = Resample.of(BINOMIAL, (2, 1, 2, 1), up=2, gain=4)
+# Doubling the side puts three zeros beside each pixel, and this gain makes up for them.
+UPSAMPLE_GAIN = 4
+UPSAMPLE = Resample.of(BINOMIAL, (2, 1, 2, 1), up=2, gain=UPSAMPLE_GAIN)
+
+
+class PreparedWeight(NamedTuple):
+    """What a styled convolution computes from its weight alone.
+
+    `weight` and `gain` come from `cast_weight`. `squares` [outputs, inputs] sums the squared weight over its taps.
+    """
+
+    weight: Tensor
+    gain: float
+    squares: Tensor
 
 
 class StyledConv(nn.Module):
-    """Equations 1 to 3, applied to the activations so that the batch shares one weight."""
+    """A modulated and demodulated 3 x 3 convolution (equations 1 to 3), with noise, bias and leaky ReLU.
+
+    The styles scale the activations and not the weight, so that the whole batch shares one weight.
+    `side` is the resolution of the output, which with `up` is twice that of the input.
+    """
 
     noise: Tensor
 
-    def __init__(self, inputs: int, outputs: int, size: int, up: bool, settings: NetworkSettings) -> None:
+    def __init__(self, inputs: int, outputs: int, side: int, up: bool, settings: NetworkSettings) -> None:
         super().__init__()
-        self.up, self.clamp = up, settings.clamp or math.inf
+        self.up = up
+        self.clamp = settings.clamp or math.inf
         self.affine = Dense(settings.w_dim, inputs, bias=1)
         self.weight = conv_weight(inputs, outputs, 3)
         self.bias = nn.Parameter(torch.zeros(outputs))
         self.strength = nn.Parameter(torch.zeros([]))
-        self.register_buffer("noise", torch.randn(1, 1, size, size))
-        self.frozen: tuple[Tensor, float, Tensor] | None = None
+        self.register_buffer("noise", torch.randn(1, 1, side, side))
+        self._frozen: PreparedWeight | None = None
 
-    def prepare(self, dtype: torch.dtype) -> tuple[Tensor, float, Tensor]:
-        """What depends on the weight alone: `cast` of it, and its squares summed over the taps."""
-        weight, shrunk = cast(self.weight.transpose(0, 1) if self.up else self.weight, dtype)
-        return weight, shrunk, self.weight.square().permute(0, 2, 3, 1).sum((1, 2))
+    def _prepare(self, dtype: torch.dtype) -> PreparedWeight:
+        weight, gain = cast_weight(self.weight.transpose(0, 1) if self.up else self.weight, dtype)
+        squares = self.weight.square().permute(0, 2, 3, 1).sum((1, 2))
+        return PreparedWeight(weight, gain, squares)
+
+    def freeze(self, dtype: torch.dtype) -> None:
+        """Compute once what depends on the weight alone. The weight must not change afterwards."""
+        prepared = self._prepare(dtype)
+        if not self.up:
+            prepared = prepared._replace(weight=prepack_weight(prepared.weight, self.noise.shape[2]))
+        self._frozen = prepared
+
+    def _noise_field(self, noise: Noise, x: Tensor) -> Tensor | None:
+        if isinstance(noise, torch.Generator):
+            return torch.randn(x.shape[0], *self.noise.shape[1:], generator=noise, device=x.device)
+        return self.noise if noise == "const" else None
 
     def forward(
-        self, x: Tensor, style: Tensor, next_style: Tensor | None, colours: Tensor | None, noise: Noise
+        self, x: Tensor, style: Tensor, next_style: Tensor | None, rgb_matrices: Tensor | None, noise: Noise
     ) -> tuple[Tensor, Tensor]:
-        """From x, already times `style`: the activation times `next_style`, and the activation times `colours`."""
-        weight, shrunk, squares = self.frozen or self.prepare(x.dtype)
-        demodulation = (style.square() @ squares.t() + 1e-8).rsqrt()
-        x = conv2d(x, weight, stride=2, transposed=True) if self.up else conv2d(x, weight, padding=1)
-        field = self.noise if noise == "const" else None
-        if isinstance(noise, torch.Generator):
-            field = torch.randn(x.shape[0], *self.noise.shape[1:], generator=noise, device=x.device)
-        strength = None if field is None else self.strength
-        features = STYLED | (BLUR_FIRST if self.up else TO_RGB)
-        return layer(
-            LayerOperands(x, self.bias, demodulation, field, strength, next_style, matrix=colours),
-            LayerSpec(features, SLOPE, GAIN, self.clamp, input_gain=shrunk * (4 if self.up else 1), pad=1),
+        """Convolve x [N, inputs, H, W], which is already multiplied by `style` [N, inputs].
+
+        The kernel that applies the activation also does the first step of both layers that read it. The results are
+        therefore the activation times `next_style` [N, outputs], and the activation times `rgb_matrices`
+        [N, 3, outputs]. An upsampling layer has no RGB output.
+        """
+        prepared = self._frozen or self._prepare(x.dtype)
+        demodulation = (style.square() @ prepared.squares.t() + 1e-8).rsqrt()
+        if self.up:
+            x = conv2d(x, prepared.weight, stride=2, transposed=True)
+            features = STYLED | BLUR_FIRST
+            input_gain = prepared.gain * UPSAMPLE_GAIN
+        else:
+            x = conv2d(x, prepared.weight, padding=1)
+            features = STYLED | TO_RGB
+            input_gain = prepared.gain
+        noise_field = self._noise_field(noise, x)
+        operands = LayerOperands(
+            x,
+            bias=self.bias,
+            scale=demodulation,
+            noise=noise_field,
+            strength=None if noise_field is None else self.strength,
+            next_scale=next_style,
+            matrix=rgb_matrices,
         )
+        spec = LayerSpec(features=features, slope=SLOPE, gain=GAIN, clamp=self.clamp, input_gain=input_gain, pad=1)
+        return layer(operands, spec)
 
 
 class ToRgb(nn.Module):
-    """A modulated 1 x 1 convolution without demodulation: one small matrix per sample."""
+    """A modulated 1 x 1 convolution to RGB without demodulation, which is one small matrix for each sample."""
 
     def __init__(self, inputs: int, settings: NetworkSettings) -> None:
         super().__init__()
@@ -65,63 +111,83 @@ class ToRgb(nn.Module):
         self.bias = nn.Parameter(torch.zeros(3))
 
     def matrices(self, w: Tensor) -> Tensor:
-        return self.affine(w, gain=self.weight.shape[1] ** -0.5)[:, None] * self.weight
+        """Return the matrices [N, 3, inputs] for w [N, w_dim]. The styled convolution before applies them."""
+        style = self.affine(w, gain=self.weight.shape[1] ** -0.5)
+        return style[:, None] * self.weight
 
-    def forward(self, rgb: Tensor, smaller: Tensor | None) -> Tensor:
+    def forward(self, rgb: Tensor, smaller_image: Tensor | None) -> Tensor:
+        """Add the bias to this block's `rgb`, and add that to the upsampled image of the block before."""
         rgb = bias_act(rgb, self.bias, clamp=self.clamp)
-        return rgb if smaller is None else UPSAMPLE(smaller, addend=rgb)
+        return rgb if smaller_image is None else UPSAMPLE(smaller_image, addend=rgb)
 
 
 class Block(nn.Module):
-    """One resolution. The first has no upsampling convolution."""
+    """The layers of one resolution. The first block has no `inputs`, and no upsampling convolution."""
 
-    def __init__(self, inputs: int | None, outputs: int, size: int, settings: NetworkSettings) -> None:
+    def __init__(self, inputs: int | None, outputs: int, side: int, settings: NetworkSettings) -> None:
         super().__init__()
-        up = [] if inputs is None else [StyledConv(inputs, outputs, size, True, settings)]
-        self.convs = nn.ModuleList([*up, StyledConv(outputs, outputs, size, False, settings)])
+        self.convs = nn.ModuleList()
+        if inputs is not None:
+            self.convs.append(StyledConv(inputs, outputs, side, up=True, settings=settings))
+        self.convs.append(StyledConv(outputs, outputs, side, up=False, settings=settings))
         self.to_rgb = ToRgb(outputs, settings)
 
 
-class StyleGan(nn.Module):
-    """The skip generator, conditional as in StyleGAN2-ADA. Convolutions compute in `dtype`."""
+class StyleGan(GeneratorNetwork):
+    """StyleGAN2's skip generator, conditional as in StyleGAN2-ADA. Its w has `layers` rows, two for each block."""
 
     w_slope = SLOPE
 
     def __init__(self, settings: NetworkSettings, schema: Schema, resolution: int) -> None:
-        super().__init__()
-        self.settings, self.schema, self.resolution = settings.sized(resolution), schema, resolution
-        self.prior = Prior(settings.z_dim)
-        self.dtype = torch.float32
+        super().__init__(schema, resolution, Prior(settings.z_dim))
+        self.settings = settings.sized(resolution)
         channels = settings.channels(resolution)
         self.layers = 2 * len(channels)
         self.mapping = Mapping(settings.z_dim, schema.width, settings.w_dim, settings.mapping_layers)
         self.constant = nn.Parameter(torch.randn(channels[4], 4, 4))
-        self.blocks = nn.ModuleList(Block(channels.get(size // 2), n, size, settings) for size, n in channels.items())
-
-    @property
-    def device(self) -> torch.device:
-        return self.constant.device
+        self.blocks = nn.ModuleList(
+            Block(channels.get(side // 2), outputs, side, settings) for side, outputs in channels.items()
+        )
 
     def map(self, z: Tensor, c: Tensor) -> Tensor:
+        """Map z and c to w [N, layers, w_dim], which is the same in every layer."""
         return self.mapping(z, c)[:, None].expand(-1, self.layers, -1)
 
-    def freeze(self, dtype: torch.dtype) -> None:
-        """The weights will no longer change or move, so what depends on them alone is computed once."""
-        self.requires_grad_(False)
-        self.dtype = dtype
-        for conv in self.modules():
-            if isinstance(conv, StyledConv):
-                weight, shrunk, squares = conv.prepare(dtype)
-                conv.frozen = weight if conv.up else prepack_weight(weight, conv.noise.shape[2]), shrunk, squares
+    def start(self, w: Tensor) -> Tensor:
+        """Return the features [N or 1, C, 4, 4] that synthesis starts from, given the first layer's w [N, w_dim].
+
+        StyleGAN2 starts every picture from the same learnt constant.
+        """
+        return self.constant[None]
 
     def synthesize(self, w: Tensor, noise: Noise = "const") -> Tensor:
-        ws, image = w.unbind(1), None
-        convs: list[tuple[Any, Any]] = [(conv, block.to_rgb) for block in self.blocks for conv in block.convs]  # type: ignore[union-attr]
-        styles = [conv.affine(each) for (conv, _), each in zip(convs, ws, strict=False)]
-        x = (self.constant * styles[0][:, :, None, None]).to(self.dtype, memory_format=NHWC)
-        for i, ((conv, to_rgb), next_style) in enumerate(zip(convs, [*styles[1:], None], strict=True)):
-            # A block's RGB output shares its w with the next block's first convolution.
-            x, rgb = conv(x, styles[i], next_style, None if conv.up else to_rgb.matrices(ws[i + 1]), noise)
-            image = image if conv.up else to_rgb(rgb, image)
+        """Turn w [N, layers, w_dim] into images. Each block adds its RGB output to the upsampled image so far."""
+        layer_ws = w.unbind(1)
+        convs = self._convs()
+        styles = [conv.affine(layer_ws[index]) for index, (conv, _) in enumerate(convs)]
+        next_styles = [*styles[1:], None]
+
+        x = self.start(layer_ws[0]) * styles[0][:, :, None, None]
+        x = x.to(self.dtype, memory_format=NHWC)
+        image = None
+        for index, (conv, to_rgb) in enumerate(convs):
+            if conv.up:
+                x, _ = conv(x, styles[index], next_styles[index], None, noise)
+            else:
+                # A block's RGB output shares its w with the next block's first convolution.
+                rgb_matrices = to_rgb.matrices(layer_ws[index + 1])
+                x, rgb = conv(x, styles[index], next_styles[index], rgb_matrices, noise)
+                image = to_rgb(rgb, image)
         assert image is not None
         return image
+
+    def freeze(self, dtype: torch.dtype) -> None:
+        """Prepare the network for generating in `dtype`, and compute once what depends on the weights alone."""
+        super().freeze(dtype)
+        for conv, _ in self._convs():
+            conv.freeze(dtype)
+
+    def _convs(self) -> list[tuple[StyledConv, ToRgb]]:
+        """List the convolutions in order, each with the RGB output of its block."""
+        blocks = cast(list[Block], self.blocks)
+        return [(cast(StyledConv, conv), block.to_rgb) for block in blocks for conv in block.convs]

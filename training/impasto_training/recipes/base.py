@@ -1,84 +1,128 @@
-"""A recipe is networks plus phases. One loop trains them all."""
+"""What all GAN recipes share: the duties of their settings, two networks, and the generator's running average."""
 
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
+from impasto_core.errors import ImpastoError
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.schema import Schema
-from impasto_training.engine.batches import Batch
-from impasto_training.models import make_discriminator, make_generator
-from impasto_training.settings import TrainSettings
+from impasto_training.engine.recipe import Recipe
+from impasto_training.models.base import GeneratorNetwork
+from impasto_training.settings import TrainSettings, resolved
 
-Numbers = dict[str, Tensor]
+# Early in a run, the average's half-life is at most this share of the pictures seen so far.
 EMA_RAMP = 0.05
 
 
-@dataclass(frozen=True)
-class Phase:
-    """Every `interval` steps, `repeats` times: minimise `loss`, which also returns numbers to log.
+class GanSettings(TrainSettings):
+    """The base of each recipe's settings. They fill in their defaults, check themselves and build the networks.
 
-    A GPU replays a recording of the loss, so it must neither read from the device nor keep state on the host.
+    A model stores its settings, so they alone must decide the shape of its networks.
     """
 
-    network: str
-    loss: Callable[[Batch], tuple[Tensor, Numbers]]
-    interval: int = 1
-    repeats: int = 1
+    architecture: ClassVar[str]
+
+    recipe: str
+
+    def resolve(self, resolution: int, pictures: int) -> Self:
+        """Return these settings with every default filled in for a dataset of `pictures` at `resolution`.
+
+        Runs and models store the result, so they do not change when a default does. Resolving twice changes nothing.
+        """
+        raise NotImplementedError
+
+    def make_generator(self, schema: Schema, resolution: int) -> GeneratorNetwork:
+        """Build the generator, drawing its weights from torch's global random generator."""
+        raise NotImplementedError
+
+    def make_discriminator(self, schema: Schema, resolution: int) -> nn.Module:
+        """Build the discriminator, drawing its weights from torch's global random generator."""
+        raise NotImplementedError
+
+    def with_networks_of(self, source: Self) -> Self:
+        """Return these settings with the network sizes of `source`, whose model is to be fine-tuned."""
+        raise NotImplementedError
+
+    def check_fine_tuning(self, source_schema: Schema, schema: Schema) -> None:
+        """Raise an ImpastoError if networks that were trained on `source_schema` cannot go on with `schema`."""
+
+    @property
+    def supports_float16(self) -> bool:
+        """Whether the networks' activations stay within the range of float16."""
+        return False
+
+    def check(self, dtype: torch.dtype) -> None:
+        """Raise an ImpastoError if a run with these settings in `dtype` cannot work."""
+        if dtype == torch.float16 and not self.supports_float16:
+            raise ImpastoError("Training in float16 needs stylegan2-ada with `network: {clamp: 256}`, or it overflows.")
+
+    def choose_schema(self, dataset: Dataset) -> Schema:
+        """Return the fields of the dataset on which the model is conditioned."""
+        schema = dataset.schema if self.conditions is None else dataset.schema.select(self.conditions)
+        # A field whose only slot is UNKNOWN says nothing.
+        if schema.fields and all(field.width == 1 for field in schema.fields):
+            raise ImpastoError(
+                f"Every {' and '.join(schema.names)} in {dataset.path} is UNKNOWN, so the model could not be steered. "
+                f"Build the dataset with a min_support below {dataset.manifest.min_support}, or ask for an "
+                "unconditional model with `conditions: []` in params.yaml."
+            )
+        return schema
+
+    def run_identity(self) -> Self:
+        """Return these settings without those that may change while a run goes on, such as its length."""
+        return self.model_copy(update={"kimg": 0, "devices": 1, "micro_batch": None})
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """`state` holds each phase's network by name, and whatever else a checkpoint must keep.
+class Gan(Recipe):
+    """A generator and a discriminator. `average` is the generator's exponential moving average, and becomes the model.
 
-    A step shows `real_batches` of real pictures, which a phase's repeats take in turn. `after_step` gets the
-    phases' numbers, averaged over all processes. `check` raises Diverged if need be.
+    A subclass names its `settings_class`, and gets resolved settings of that class.
     """
 
-    state: nn.Module
-    phases: list[Phase]
-    optimizers: dict[str, torch.optim.Optimizer]
-    dtype: torch.dtype
-    after_step: Callable[[int, Numbers], Numbers] = lambda step, numbers: {}
-    check: Callable[[], None] = lambda: None
-    real_batches: int = 1
-
-
-class Gan(nn.Module):
-    """Two networks, and `average`, the running average of the generator that becomes the model."""
-
+    settings_class: ClassVar[type[GanSettings]]
+    # Each recipe calls its own kind of network.
     generator: Any
     discriminator: Any
 
     def __init__(
-        self, settings: TrainSettings, schema: Schema, resolution: int, device: torch.device, dtype: torch.dtype
+        self, settings: GanSettings, schema: Schema, resolution: int, device: torch.device, dtype: torch.dtype
     ) -> None:
-        super().__init__()
+        super().__init__(dtype)
         self.settings = settings
+        self.schema = schema
+        self.device = device
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(settings.seed)
-            self.generator = make_generator(settings, schema, resolution).to(device)
-            self.discriminator = make_discriminator(settings, schema, resolution).to(device)
+            self.generator = settings.make_generator(schema, resolution).to(device)
+            self.discriminator = settings.make_discriminator(schema, resolution).to(device)
+        # The average is copied first, so that it goes on computing in float32.
         self.average = copy.deepcopy(self.generator).requires_grad_(False).eval()
-        self.generator.dtype = self.discriminator.dtype = dtype
-        self._averaged, self._trained = (_learnt(network) for network in (self.average, self.generator))
+        self.generator.dtype = dtype
+        self.discriminator.dtype = dtype
+        self._average_tensors = _learnt_tensors(self.average)
+        self._generator_tensors = _learnt_tensors(self.generator)
+
+    @property
+    def images_per_step(self) -> int:
+        """How many real pictures one step shows, across all processes."""
+        return self.settings.batch * self.real_batches
 
     def prepare(self, dataset: Dataset) -> None:
-        """Learn what is needed of the data before the first step."""
-
-    def recipe(self) -> Recipe:
-        raise NotImplementedError
+        """Learn what the recipe needs to know of the dataset before its first step."""
 
     @torch.no_grad()
-    def move_average(self, step: int, shown: int, half_life_kimg: float) -> None:
-        """After a step of `shown` pictures. The half-life ramps up with the run."""
-        half_life = max(min(half_life_kimg * 1000, step * shown * EMA_RAMP), 1e-8)
-        torch._foreach_lerp_(self._averaged, self._trained, 1 - 0.5 ** (shown / half_life))
+    def update_average(self, step: int) -> None:
+        """Move the average towards the generator. Its half-life ramps up to `ema_kimg` as the run goes on."""
+        images_seen = step * self.images_per_step
+        half_life = min(resolved(self.settings.ema_kimg) * 1000, images_seen * EMA_RAMP)
+        beta = 0.5 ** (self.images_per_step / max(half_life, 1e-8))
+        torch._foreach_lerp_(self._average_tensors, self._generator_tensors, 1 - beta)
 
 
-def _learnt(network: nn.Module) -> list[Tensor]:
-    return [*network.parameters(), *(each for name, each in network.named_buffers() if ".running_" in name)]
+def _learnt_tensors(network: nn.Module) -> list[Tensor]:
+    """List the network's parameters, and the running statistics of its batch norms."""
+    statistics = [buffer for name, buffer in network.named_buffers() if ".running_" in name]
+    return [*network.parameters(), *statistics]

@@ -1,4 +1,4 @@
-"""The wrong conditions against which a picture's own is ranked."""
+"""Negatives: the wrong conditions against which a picture's own condition is ranked."""
 
 import numpy as np
 import torch
@@ -6,18 +6,29 @@ from torch import Tensor
 
 from impasto_dataset.schema import Schema, Text
 
-RIVALS = 7
+MAX_NEGATIVES = 7
 
 
 class Negatives:
-    """Labels and tags. Free text only if there is nothing else: it fits one picture, and would be learnt by heart."""
+    """Takes each picture's negatives from its neighbours in the batch.
+
+    Only labels and tags are ranked. A free text fits one picture and would be learnt by heart, so it takes part only
+    in a model that has nothing else.
+    """
 
     def __init__(self, schema: Schema, device: torch.device) -> None:
-        names = [field.name for field in schema.fields if not isinstance(field, Text) or field.tags] or schema.names
-        slots = [schema.join({name: np.ones(schema.field(name).width, np.float32)}, 1) for name in names]
-        self._slots = torch.from_numpy(np.concatenate(slots)).to(device)
+        labels_and_tags = [field for field in schema.fields if not isinstance(field, Text) or field.tags]
+        ranked_fields = labels_and_tags or schema.fields
+        # Each row belongs to one ranked field, and is 1 in that field's slots of the condition.
+        rows = [schema.join({field.name: np.ones(field.width, np.float32)}, 1) for field in ranked_fields]
+        self._field_slots = torch.from_numpy(np.concatenate(rows)).to(device)
 
     def __call__(self, c: Tensor) -> Tensor:
-        """[K, N, width]: the labels of c [N, width], then those of its neighbours. A wildcard stays one in all."""
-        asked = (c.abs() @ self._slots.t() > 0).to(c.dtype) @ self._slots
-        return torch.stack([c.roll(shift, 0) for shift in range(min(1 + RIVALS, len(c)))]) * asked
+        """Return [K, N, width]: the ranked fields of c [N, width] first, and then those of K - 1 neighbours.
+
+        A field that is a wildcard in a picture's own condition is a wildcard in its negatives too.
+        """
+        is_field_given = c.abs() @ self._field_slots.t() > 0
+        given_slots = is_field_given.to(c.dtype) @ self._field_slots
+        count = min(1 + MAX_NEGATIVES, len(c))
+        return torch.stack([c.roll(shift, 0) for shift in range(count)]) * given_slots

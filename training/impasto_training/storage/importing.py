@@ -16,8 +16,10 @@ from impasto_core.errors import ImpastoError
 from impasto_dataset.schema import Category, Schema
 from impasto_training.models.discriminator import Discriminator
 from impasto_training.models.layers import BINOMIAL
+from impasto_training.models.sizes import NetworkSettings
 from impasto_training.models.stylegan import StyleGan
-from impasto_training.settings import MaskingSettings, NetworkSettings, TrainSettings
+from impasto_training.recipes.stylegan import StyleGanSettings
+from impasto_training.settings import MaskingSettings
 from impasto_training.storage.models import MODEL, write_model
 from impasto_training.storage.pickles import PickledModule, read_networks
 
@@ -104,7 +106,7 @@ def import_model(source: Path, out: Path) -> None:
             if not 32 <= size <= 1024:
                 raise ValueError(f"it makes {size} px pictures, not 32 to 1024 px")
             schema = Schema(fields=(Category(name="class", values=tuple(map(str, range(classes)))),) if classes else ())
-            settings = TrainSettings(network=_settings(original, networks.get("D")), masking=MaskingSettings(p=0))
+            settings = StyleGanSettings(network=_settings(original, networks.get("D")), masking=MaskingSettings(p=0))
             generator, tensors = StyleGan(settings.network, schema, size), _adapted(original)
             load_original(generator, tensors, size)
             arrays = {"centre": tensors["mapping.w_avg"].repeat(generator.layers, 1).numpy()}

@@ -27,9 +27,11 @@ from impasto_dataset.embedding import embed_one
 from impasto_dataset.schema import Floats, Schema, Text
 from impasto_dataset.settings import Resolution
 from impasto_training.hardware import choose_dtype
-from impasto_training.models import Network, make_discriminator, make_generator
+from impasto_training.models.base import GeneratorNetwork
+from impasto_training.recipes import AnySettings
+from impasto_training.recipes.base import GanSettings
 from impasto_training.sampling import CENTRE_SAMPLES, centre_of_mass
-from impasto_training.settings import Architecture, Precision, TrainSettings
+from impasto_training.settings import Precision
 
 GENERATOR, DISCRIMINATOR, SAMPLING = "generator.safetensors", "discriminator.safetensors", "sampling.safetensors"
 MODEL = FolderFormat("model", 1, "model.json", (GENERATOR, DISCRIMINATOR, SAMPLING))
@@ -40,12 +42,12 @@ class ModelCard(Settings):
     """model.json. `tags` lists each tag field's most frequent tags. An imported model's history is None."""
 
     fingerprint: str
-    architecture: Architecture
+    architecture: str
     resolution: Resolution
     synthetic: bool
     dataset_fingerprint: str | None
     images_seen: int | None
-    settings: TrainSettings
+    settings: AnySettings
     condition_schema: Schema = Field(alias="schema")
     tags: dict[str, list[str]]
 
@@ -57,7 +59,7 @@ class StoredModel:
 
     folder: Path
     card: ModelCard
-    generator: Network
+    generator: GeneratorNetwork
     arrays: dict[str, Floats]
 
     @cached_property
@@ -91,13 +93,18 @@ class StoredModel:
         if not (self.folder / DISCRIMINATOR).exists():
             return None
         with _loading(self.folder):
-            network = make_discriminator(self.card.settings, self.card.condition_schema, self.card.resolution)
+            network = self.card.settings.make_discriminator(self.card.condition_schema, self.card.resolution)
             _fill(network, self.folder / DISCRIMINATOR)
         return network
 
 
 def save_model(
-    folder: Path, generator: Network, discriminator: nn.Module, settings: TrainSettings, dataset: Dataset, seen: int
+    folder: Path,
+    generator: GeneratorNetwork,
+    discriminator: nn.Module,
+    settings: GanSettings,
+    dataset: Dataset,
+    seen: int,
 ) -> None:
     """Store a trained model with what sampling needs to know of its dataset."""
     table, rng = ConditionTable(dataset, generator.schema), np.random.default_rng(0)
@@ -113,15 +120,16 @@ def save_model(
         arrays[f"examples.{field.name}"] = np.stack([np.frombuffer(row, np.float32) for row in counts])
         arrays[f"counts.{field.name}"] = np.array(list(counts.values()), np.float32)
     history = {"dataset_fingerprint": dataset.fingerprint, "images_seen": seen, "synthetic": dataset.manifest.synthetic}
+    settings = settings.resolve(dataset.resolution, len(dataset))
     write_model(folder, generator, discriminator, arrays, settings, tags=tags, **history)
 
 
 def write_model(
     folder: Path,
-    generator: Network,
+    generator: GeneratorNetwork,
     discriminator: nn.Module | None,
     arrays: dict[str, Floats],
-    settings: TrainSettings,
+    settings: GanSettings,
     **card: Any,
 ) -> None:
     with MODEL.write(folder) as partial:
@@ -133,7 +141,7 @@ def write_model(
         complete = ModelCard(
             fingerprint=digest(content_digest(partial), generator.schema.model_dump()),
             resolution=cast(Resolution, generator.resolution),
-            settings=settings.model_copy(update={"network": settings.network.sized(generator.resolution)}),
+            settings=settings,
             architecture=settings.architecture,
             schema=generator.schema,
             **card,
@@ -161,10 +169,10 @@ def load_model(name: Path, device: torch.device, precision: Precision = "auto") 
     folder = locate_model(name)
     card = validate(ModelCard, MODEL.read_header(folder), str(folder / MODEL.header))
     with _loading(folder):
-        generator = make_generator(card.settings, card.condition_schema, card.resolution)
+        generator = card.settings.make_generator(card.condition_schema, card.resolution)
         _fill(generator, folder / GENERATOR)
         arrays = safetensors.numpy.load((folder / SAMPLING).read_bytes())
-    if dtype == torch.float16 and not card.settings.network.clamp:
+    if dtype == torch.float16 and not card.settings.supports_float16:
         raise ImpastoError(f"{name} was trained without `network.clamp` and could overflow float16. Use bfloat16.")
     generator.to(device).freeze(dtype)
     return StoredModel(folder, card, generator, arrays)

@@ -12,9 +12,9 @@ import torch
 from impasto_core.files import staged
 from impasto_dataset.sheets import sheet
 from impasto_training.engine.batches import Batches
+from impasto_training.engine.recipe import Numbers
 from impasto_training.errors import Diverged
 from impasto_training.generator import Generator, sample
-from impasto_training.recipes.base import Numbers
 
 GRID_ROWS, GRID_COLUMNS = 4, 8
 
