@@ -17,7 +17,7 @@ def test_a_model_overrides_only_the_settings_that_it_names():
     ("text", "message"),
     [
         ("train: {network: {chanel_max: 3}}", "train.network.chanel_max: unknown setting"),
-        ("models: {main: {kimgs: 3}}", "models.main: kimgs: unknown setting"),
+        ("models: {main: {kimgs: 3}}", "models.main.kimgs: unknown setting"),
         ("dataset: {resolution: 100}", "dataset.resolution.*32, 64"),
         ("models: {'a; rm b': {}}", "cannot name a model"),
         ("train: {seed: 1, seed: 2}", "duplicate key"),
