@@ -10,23 +10,20 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
-from impasto.latents import Latent, shared_space
+from impasto.latents import Latent, check_count, shared_space
 from impasto.model import Model
-from impasto.output.drawing import draw
-from impasto.output.encoders import write_gif, write_mp4
+from impasto.output.drawing import centred, draw
+from impasto.output.encoders import check_video, write_video
 from impasto.output.files import PICTURE_FILE, VIDEO_SUFFIXES, check_output, video_comment
+from impasto.output.layout import FrameLayout, SheetLayout, default_frame_side
+from impasto.output.scaling import Scaling, Size, UpscalerPath
 from impasto.provenance import Record, read_record
 from impasto.space import LatentSpace
 from impasto_core.errors import ImpastoError
-from impasto_dataset.sheets import sheet
+from impasto_dataset.sheets import PAPER, sheet
 
-MAX_SHEET_PICTURES = 1024
-MAX_SHEET_PIXELS = 2**27
-MAX_GIF_PIXELS = 2**30
-# Small pictures are enlarged to about this many pixels in a video.
-MIN_FRAME_SIDE = 256
+DEFAULT_FPS = 12
 
 
 @dataclass(frozen=True)
@@ -42,80 +39,107 @@ class Board:
     rows: Sequence[str] = field(default_factory=list)
     columns: Sequence[str] = field(default_factory=list)
 
-    def save(self, out: str | PathLike[str], fps: int = 12) -> None:
+    def save(
+        self,
+        out: str | PathLike[str],
+        fps: int = DEFAULT_FPS,
+        size: Size | None = None,
+        upscaler: UpscalerPath | None = None,
+    ) -> None:
         """Write the board. The ending of `out` decides how.
 
         A .png is a labelled sheet, and a .gif or .mp4 is a video of `fps` frames a second. Any other name is a folder
-        of PNGs that can be edited further.
+        of PNGs that can be edited further. A video that ends on its first frame leaves the repeat out, so that it
+        loops evenly. `size` and `upscaler` scale each picture, as in `Model.pictures`.
         """
         path = Path(out)
         check_output(path)
-        space = shared_space([latent for row in self.cells for latent in row])
+        scaling = Scaling.of(size, upscaler)
+        space = shared_space(self._latents)
         suffix = path.suffix.lower()
         if suffix == ".png":
-            self._save_sheet(space, path)
+            self._save_sheet(space, path, scaling)
         elif suffix in VIDEO_SUFFIXES:
-            self._save_video(space, path, fps)
+            self._save_video(space, path, fps, scaling)
         else:
-            _save_pngs(space, self._files_in(path))
+            _save_pngs(space, self._files_in(path), scaling)
+
+    @property
+    def _latents(self) -> list[Latent]:
+        return [latent for row in self.cells for latent in row]
 
     def _files_in(self, folder: Path) -> Iterator[tuple[Path, Latent]]:
         for row_index, row in enumerate(self.cells):
             for column_index, latent in enumerate(row):
                 yield folder / f"row{row_index:02d}-{column_index:04d}.png", latent
 
-    def _save_sheet(self, space: LatentSpace, path: Path) -> None:
-        resolution = space.generator.resolution
-        cell_side = 96 if resolution <= 32 else max(resolution, 128)
-        count = sum(len(row) for row in self.cells)
-        capacity = min(MAX_SHEET_PICTURES, MAX_SHEET_PIXELS // cell_side**2)
-        if count > capacity:
-            raise ImpastoError(
-                f"A sheet holds up to {capacity} of these pictures, not {count}. Write a folder or a video."
-            )
-
+    def _save_sheet(self, space: LatentSpace, path: Path, scaling: Scaling) -> None:
+        layout = SheetLayout.plan(self._latents, len(self._latents), scaling)
         row_labels = self.rows or [""] * len(self.cells)
         labelled_rows = []
         for label, row in zip(row_labels, self.cells, strict=True):
-            pixels = np.stack([np.asarray(picture) for picture in draw(space, row)])
-            labelled_rows.append((label, pixels))
-        picture = sheet(labelled_rows, self.title, space.card.synthetic, cell_side, self.columns, flow=False)
+            tiles = [
+                centred(picture, (layout.side, layout.side), PAPER) for picture in draw(space, row, layout.scaling)
+            ]
+            labelled_rows.append((label, np.stack([np.asarray(tile) for tile in tiles])))
+        picture = sheet(labelled_rows, self.title, space.card.synthetic, layout.side, self.columns, flow=False)
 
-        record = Record.of(self.cells, title=self.title, rows=self.rows, columns=self.columns)
+        record = Record.of(self.cells, scaling, title=self.title, rows=self.rows, columns=self.columns)
         with PICTURE_FILE.write(path) as partial:
             picture.save(partial, "PNG", pnginfo=record.as_png_info())
 
-    def _save_video(self, space: LatentSpace, path: Path, fps: int) -> None:
-        if len({len(row) for row in self.cells}) > 1:
+    def _save_video(self, space: LatentSpace, path: Path, fps: int, scaling: Scaling) -> None:
+        frame_count = len(self.cells[0])
+        if any(len(row) != frame_count for row in self.cells):
             raise ImpastoError("A video needs rows of equal length.")
-        is_gif = path.suffix.lower() == ".gif"
-        pixel_count = sum(len(row) for row in self.cells) * max(space.generator.resolution, MIN_FRAME_SIDE) ** 2
-        if is_gif and pixel_count > MAX_GIF_PIXELS:
-            raise ImpastoError("These are too many frames for a GIF. Write an .mp4.")
+        if frame_count > 2 and all(row[-1].looks_like(row[0]) for row in self.cells):
+            frame_count -= 1
+        layout = _plan_video(path, self._latents, len(self.cells), frame_count, fps, scaling)
 
-        encode = write_gif if is_gif else write_mp4
-        with PICTURE_FILE.write(path) as partial:
-            encode(partial, self._frames(space), fps, video_comment(space.card))
-
-    def _frames(self, space: LatentSpace) -> Iterator[Image.Image]:
-        zoom = max(1, MIN_FRAME_SIDE // space.generator.resolution)
-        rows = [draw(space, row) for row in self.cells]
-        for column in zip(*rows, strict=True):
-            frame = Image.fromarray(np.hstack([np.asarray(picture) for picture in column]))
-            yield frame.resize((frame.width * zoom, frame.height * zoom), Image.Resampling.NEAREST)
+        # Drawing in the order of the frames holds one batch in memory, however many rows there are.
+        in_frame_order = (row[column] for column in range(frame_count) for row in self.cells)
+        pictures = draw(space, in_frame_order, layout.scaling)
+        frames = (layout.frame(next(pictures) for _ in self.cells) for _ in range(frame_count))
+        write_video(path, frames, fps, video_comment(space.card))
 
 
-def save_pictures(model: Model, files: Iterable[tuple[Path, Latent]]) -> None:
-    """Write each latent to its path as a PNG with its record. Only one batch is in memory at a time."""
-    _save_pngs(model.space, files)
+def check_board(path: Path, examples: Sequence[Latent], row_count: int, picture_count: int, scaling: Scaling) -> None:
+    """Raise an ImpastoError unless a board of this many pictures, shaped like the `examples`, fits in `path`.
+
+    This takes no time, so a command calls it before it computes the board's latents.
+    """
+    check_output(path)
+    suffix = path.suffix.lower()
+    if suffix == ".png":
+        SheetLayout.plan(examples, picture_count, scaling)
+    elif suffix in VIDEO_SUFFIXES:
+        _plan_video(path, examples, row_count, picture_count // row_count, DEFAULT_FPS, scaling)
+    check_count(picture_count)
 
 
-def _save_pngs(space: LatentSpace, files: Iterable[tuple[Path, Latent]]) -> None:
+def _plan_video(
+    path: Path, examples: Sequence[Latent], row_count: int, frame_count: int, fps: int, scaling: Scaling
+) -> FrameLayout:
+    if scaling.is_natural:
+        scaling = Scaling(size=default_frame_side(examples), pixelated=True)
+    layout = FrameLayout.plan(examples, row_count, scaling)
+    check_video(path, layout.size, frame_count, fps)
+    return layout
+
+
+def save_pictures(
+    model: Model, files: Iterable[tuple[Path, Latent]], size: Size | None = None, upscaler: UpscalerPath | None = None
+) -> None:
+    """Write each latent to its path as a PNG with its record. `size` and `upscaler` are as in `Model.pictures`."""
+    _save_pngs(model.space, files, Scaling.of(size, upscaler))
+
+
+def _save_pngs(space: LatentSpace, files: Iterable[tuple[Path, Latent]], scaling: Scaling) -> None:
     # Drawing reads a batch ahead of writing, so each gets an iterator of its own.
     files_to_draw, files_to_write = tee(files)
-    pictures = draw(space, (latent for _, latent in files_to_draw))
+    pictures = draw(space, (latent for _, latent in files_to_draw), scaling)
     for picture, (path, latent) in zip(pictures, files_to_write, strict=True):
-        record = Record.of([[latent]])
+        record = Record.of([[latent]], scaling)
         with PICTURE_FILE.write(path) as partial:
             picture.save(partial, "PNG", pnginfo=record.as_png_info(), compress_level=1)
 
@@ -126,12 +150,24 @@ def open_pictures(model: Model, path: str | PathLike[str]) -> list[Latent]:
     return [latent for row in rows for latent in row]
 
 
-def regenerate(model: Model, path: Path, out: Path) -> None:
-    """Draw the picture or sheet at `path` again from its record alone, and write it to `out`."""
+def regenerate(
+    model: Model, path: Path, out: Path, size: Size | None = None, upscaler: UpscalerPath | None = None
+) -> None:
+    """Draw the picture or sheet at `path` again from its record alone, and write it to `out`.
+
+    It has its recorded size unless `size` gives another. A record holds only the name of an upscaler, so a picture
+    that was made with one needs `upscaler` again, or a new `size` to do without.
+    """
     record = read_record(path)
+    if record.upscaler and upscaler is None and size is None:
+        raise ImpastoError(
+            f"{path} was enlarged by {record.upscaler}. Give that file as --upscaler, or a --size to do without it."
+        )
+    size = record.size if size is None else size
+
     cells = record.latents(model)
     is_single_picture = record.title is None
     if is_single_picture and out.suffix.lower() == ".png":
-        save_pictures(model, [(out, cells[0][0])])
+        save_pictures(model, [(out, cells[0][0])], size, upscaler)
     else:
-        Board(cells, record.title or "", record.rows, record.columns).save(out)
+        Board(cells, record.title or "", record.rows, record.columns).save(out, size=size, upscaler=upscaler)

@@ -13,12 +13,15 @@ import torch
 from torch import Tensor
 
 from impasto.directions import Direction
-from impasto.latents import Latent, shared_space, stack
+from impasto.latents import Latent, check_count, shared_space, stack
 from impasto.truncation import Centre, Truncation
 from impasto_core.errors import ImpastoError
 from impasto_dataset.schema import Conditions
 
 Space = Literal["z", "w"]
+
+# The weights of variations form a square matrix.
+MAX_VARIATIONS = 10_000
 
 
 def blend(latents: Sequence[Latent], weights: Tensor, space: Space = "z") -> list[Latent]:
@@ -49,6 +52,7 @@ def interpolate(stops: Sequence[Latent], steps: int = 8, space: Space = "z") -> 
     """
     if len(stops) < 2:
         raise ImpastoError("Give at least two pictures to interpolate between.")
+    check_count((len(stops) - 1) * (steps - 1) + 1)
     weights = _linear_weights(steps)
     path: list[Latent] = []
     for pair in pairwise(stops):
@@ -61,6 +65,7 @@ def four_point(corners: Sequence[Latent], steps: int = 5, space: Space = "z") ->
     """Return the rows of a square grid between a top left, top right, bottom left and bottom right corner."""
     if len(corners) != 4:
         raise ImpastoError(f"A four-point grid needs four pictures, not {len(corners)}.")
+    check_count(steps**2)
     weights = _linear_weights(steps)
     rows = []
     for top_and_bottom in weights:
@@ -90,6 +95,8 @@ def vicinity(
     dataset's frequencies. Another `seed` gives other variations.
     """
     _check_finite("amount", amount)
+    if not 1 <= count <= MAX_VARIATIONS:
+        raise ImpastoError(f"Ask for 1 to {MAX_VARIATIONS:,} variations of a picture, not {count:,}.")
     prior = latent.space.generator.prior
     fresh_z = prior.sample(count, torch.Generator().manual_seed(seed)).to(latent.z)
     # Row i mixes the picture's own z with the fresh z number i.

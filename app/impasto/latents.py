@@ -11,6 +11,9 @@ from impasto.space import LatentSpace
 from impasto.truncation import Truncation
 from impasto_core.errors import ImpastoError
 
+# An edit holds all its latents in memory, and one of a large model takes about 40 kB.
+MAX_EDITED_LATENTS = 100_000
+
 
 @dataclass(frozen=True, eq=False)
 class Latent:
@@ -38,6 +41,16 @@ class Latent:
             return f"seed {self.origin['seed']}"
         return ", ".join(f"{field}: {value}" for field, value in conditions.items())
 
+    @property
+    def natural_size(self) -> tuple[int, int]:
+        """The width and height of the picture when no size is asked for."""
+        resolution = self.space.generator.resolution
+        return resolution, resolution
+
+    def looks_like(self, other: "Latent") -> bool:
+        """Tell whether two latents give the same picture, within rounding."""
+        return torch.allclose(self.w, other.w, rtol=1e-4, atol=1e-4)
+
     def offset(self) -> Tensor:
         """Return the part of `w` that `z` and `c` do not explain. Edits of `z` and `c` carry it along."""
         return self.w - self.space.map(self.z[None], self.c[None], self.truncation)[0]
@@ -57,6 +70,15 @@ def shared_space(latents: Sequence[Latent]) -> LatentSpace:
     if len(fingerprints) != 1:
         raise ImpastoError("Give at least one picture, and all from the same model.")
     return latents[0].space
+
+
+def check_count(count: int) -> None:
+    """Raise an ImpastoError if an edit would make more latents than memory should hold."""
+    if count > MAX_EDITED_LATENTS:
+        raise ImpastoError(
+            f"An edit makes up to {MAX_EDITED_LATENTS:,} pictures, and this would make {count:,}. "
+            "Give fewer pictures or steps; `impasto video` makes long videos."
+        )
 
 
 def stack(latents: Sequence[Latent]) -> LatentTensors:

@@ -13,6 +13,7 @@ from PIL import Image
 
 from impasto.latents import Latent
 from impasto.output.drawing import draw
+from impasto.output.scaling import Scaling, Size, UpscalerPath
 from impasto.space import LatentSpace
 from impasto.truncation import DEFAULT_PSI, Centre, Truncation
 from impasto_core.errors import ImpastoError
@@ -59,16 +60,19 @@ class Model:
         psi: float = DEFAULT_PSI,
         centre: Centre = "conditional",
         cutoff: int | None = None,
+        *,
+        size: Size | None = None,
+        upscaler: UpscalerPath | None = None,
     ) -> list[Image.Image]:
         """Draw one picture for each seed.
 
         `conditions` is one dictionary for all seeds, or a list with one for each seed. A field left out is a
         wildcard. Truncation moves each w towards a centre of mass: all the way at `psi` 0, and not at all at 1.
         The `centre` is that of the picture's own condition or the global one, and with a `cutoff` only that many of
-        the first layers move.
+        the first layers move. `size` and `upscaler` scale the pictures, as in `pictures`.
         """
         latents = self.stream(seeds, conditions, Truncation.of(psi, centre, cutoff))
-        return list(self.pictures(latents))
+        return list(self.pictures(latents, size, upscaler))
 
     def latents(
         self,
@@ -111,9 +115,15 @@ class Model:
         as_json = json.loads(json.dumps(dict(conditions), default=_to_json_value))
         return _Request(as_json, vectors)
 
-    def pictures(self, latents: Iterable[Latent]) -> Iterator[Image.Image]:
-        """Draw the picture of each latent, a batch at a time."""
-        return draw(self.space, latents)
+    def pictures(
+        self, latents: Iterable[Latent], size: Size | None = None, upscaler: UpscalerPath | None = None
+    ) -> Iterator[Image.Image]:
+        """Draw the picture of each latent, a batch at a time.
+
+        `size` is the length of the longer side in pixels, or a width and height that the picture must fit in.
+        `upscaler` is the safetensors file of a super-resolution network, which enlarges the picture first.
+        """
+        return draw(self.space, latents, Scaling.of(size, upscaler))
 
     def beside(self, kind: str) -> Path:
         """Return the folder `MODEL.kind`, for things of the user's that must outlast a new training.

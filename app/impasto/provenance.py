@@ -2,22 +2,33 @@
 
 import base64
 import binascii
+import json
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
 import safetensors.torch
-from PIL import Image, PngImagePlugin
+from PIL import PngImagePlugin
 from pydantic import Field
 from safetensors import SafetensorError
 
 from impasto.latents import Latent, shared_space
 from impasto.model import Model
 from impasto.output.files import RECORD_KEY
+from impasto.output.scaling import NATURAL, Scaling, Size
 from impasto.truncation import Truncation
 from impasto_core.errors import ImpastoError
+from impasto_core.formats import Format, Header
 from impasto_core.settings import Settings
+
+
+def _add_scaling(record: Header) -> Header:
+    """Upgrade a record of version 1, whose picture was never scaled."""
+    return record | {"version": 2, "size": None, "upscaler": None}
+
+
+RECORD_FORMAT = Format("picture record", 2, migrations={1: _add_scaling})
 
 
 class Cell(Settings):
@@ -69,21 +80,24 @@ class Record(Settings):
     """What a PNG stores about how it was made.
 
     `model` is the model's fingerprint, and `cells` holds the latents in rows. A sheet also has a `title`, and labels
-    for its `rows` and `columns`.
+    for its `rows` and `columns`. A scaled picture has the `size` that was asked for, and its `upscaler`'s file name.
     """
 
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     model: str
     synthetic_data: bool
     cells: list[list[Cell]]
     title: str | None = None
     rows: list[str] = Field(default_factory=list)
     columns: list[str] = Field(default_factory=list)
+    size: Size | None = None
+    upscaler: str | None = None
 
     @classmethod
     def of(
         cls,
         latents: Sequence[Sequence[Latent]],
+        scaling: Scaling = NATURAL,
         title: str | None = None,
         rows: Sequence[str] = (),
         columns: Sequence[str] = (),
@@ -97,6 +111,8 @@ class Record(Settings):
             title=title,
             rows=list(rows),
             columns=list(columns),
+            size=scaling.size,
+            upscaler=scaling.upscaler.name if scaling.upscaler else None,
         )
 
     def as_png_info(self) -> PngImagePlugin.PngInfo:
@@ -119,10 +135,17 @@ def read_record(path: str | PathLike[str]) -> Record:
     """Read the record of a PNG that Impasto wrote, raising an ImpastoError for any other file."""
     if not Path(path).is_file():
         raise ImpastoError(f"There is no file {path}. Give a PNG, or seeds such as 0-3 or 7:style=Baroque.")
+    no_record = ImpastoError(f"{path} carries no record that Impasto wrote. `impasto invert` finds its latent.")
     try:
-        with Image.open(path, formats=["PNG"]) as picture:
-            return Record.model_validate_json(picture.info[RECORD_KEY])
-    except (OSError, KeyError, ValueError):
-        raise ImpastoError(
-            f"{path} carries no record that this Impasto wrote. `impasto invert` finds its latent."
-        ) from None
+        # `Image.open` would refuse a picture of printing size, although no pixel is decoded here.
+        with PngImagePlugin.PngImageFile(Path(path)) as picture:
+            stored = json.loads(picture.info[RECORD_KEY])
+        version = stored["version"]
+    except (OSError, SyntaxError, KeyError, TypeError, ValueError):
+        raise no_record from None
+
+    current = RECORD_FORMAT.upgrade(stored, version, path)
+    try:
+        return Record.model_validate(current)
+    except ValueError:
+        raise no_record from None

@@ -41,3 +41,22 @@ def test_saving_another_board_under_the_same_name_keeps_the_earlier_one(suffix, 
 
     assert path.read_bytes() != earlier
     assert [kept.read_bytes() for kept in (tmp_path / ".earlier").iterdir()] == [earlier]
+
+
+def test_a_walk_that_returns_to_its_start_does_not_show_it_twice(model):
+    Board([edit.interpolate(model.latents([1, 2, 1], [RED, BLUE, RED]), steps=6)]).save("loop.gif")
+
+    with Image.open("loop.gif") as gif:
+        assert gif.n_frames == 10
+
+
+def test_many_rows_of_a_video_wrap_into_lines(model):
+    rows = [[latent] for latent in model.latents(range(17), [RED] * 9 + [BLUE] * 8)]
+
+    Board(rows).save("wide.mp4")
+
+    with av.open("wide.mp4") as video:
+        frame = next(video.decode()).to_image()
+    assert frame.size == (9 * 256, 2 * 256)
+    first_line, second_line = redness([frame.crop((0, 0, 2048, 256)), frame.crop((0, 256, 2048, 512))])
+    assert first_line > 60 > -60 > second_line

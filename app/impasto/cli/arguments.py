@@ -12,6 +12,7 @@ MAX_SEEDS = 1_000_000
 
 # Word processors turn the hyphen of a range into an en dash, so both are accepted.
 _RANGE = re.compile(r"\s*(?P<first>\d{1,10})\s*(?:[-–]\s*(?P<last>\d{1,10})\s*)?")
+_SIZE = re.compile(r"\s*(?P<first>\d{1,9})\s*(?:[x×]\s*(?P<second>\d{1,9})\s*)?(?:px)?\s*", re.IGNORECASE)
 _LOOKS_LIKE_SEEDS = re.compile(r"[\d\s,–-]+")
 # A semicolon separates conditions only where a field's name follows it, so a text may contain one.
 _CONDITION_SEPARATOR = re.compile(r";(?=[\w -]+=)")
@@ -76,6 +77,20 @@ def parse_picture(text: str) -> SeededPictures | Path:
     if _LOOKS_LIKE_SEEDS.fullmatch(seeds):
         return SeededPictures(parse_seeds(seeds), parse_conditions([conditions]))
     return Path(text)
+
+
+def parse_size(text: str | None) -> int | tuple[int, int] | None:
+    """Read the longer side of a picture, as in `2048`, or a width and a height, as in `1920x1080`."""
+    if text is None:
+        return None
+    match = _SIZE.fullmatch(text)
+    if not match:
+        raise ImpastoError(
+            f"'{text}' is no size. Give the longer side in pixels, as in 2048, or both, as in 1920x1080."
+        )
+    if match["second"] is None:
+        return int(match["first"])
+    return int(match["first"]), int(match["second"])
 
 
 def parse_numbers(text: str) -> list[float]:

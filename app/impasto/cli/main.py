@@ -8,7 +8,7 @@ import typer
 
 from impasto.cli import machine, models
 from impasto.cli.pipeline import crawl, dataset, evaluate, project, reports, train
-from impasto.cli.steering import directions, edits, generate, invert, studio
+from impasto.cli.steering import directions, edits, generate, invert, studio, video
 from impasto_core.errors import ImpastoError
 
 MISTAKE_EXIT_STATUS = 2
@@ -24,7 +24,7 @@ app = typer.Typer(
 
 # Help lists the commands in this order.
 PIPELINE_MODULES = (project, crawl, dataset, train, evaluate, reports)
-STEERING_MODULES = (generate, edits, directions, invert, studio)
+STEERING_MODULES = (generate, edits, directions, invert, video, studio)
 for module in (*PIPELINE_MODULES, *STEERING_MODULES, models, machine):
     app.add_typer(module.app)
 

@@ -24,6 +24,10 @@ Condition = Annotated[
 ]
 Psi = Annotated[float, Option(help="Truncation: 0 is the typical picture, 1 is none.")]
 Cutoff = Annotated[int | None, Option(help="Truncate only this many of the first layers.")]
+Size = Annotated[
+    str | None, Option(help="Each picture's longer side in pixels, or a box that it fits in, as in 1920x1080.")
+]
+Upscaler = Annotated[Path | None, Option(help="A super-resolution network, as .safetensors, to enlarge pictures with.")]
 
 
 def reports_folder(model: Path) -> Path:

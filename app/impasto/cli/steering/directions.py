@@ -6,8 +6,8 @@ import typer
 from typer import Argument, Option
 
 from impasto.cli.arguments import parse_conditions, parse_numbers
-from impasto.cli.options import Condition, Device, ModelFolder, Psi
-from impasto.cli.steering.pictures import PICTURES_HELP, BoardOut, Pictures, labels_of, open_arguments, write_board
+from impasto.cli.options import Condition, Device, ModelFolder, Psi, Size, Upscaler
+from impasto.cli.steering.pictures import PICTURES_HELP, BoardOut, Destination, Pictures, labels_of, open_arguments
 from impasto.truncation import DEFAULT_PSI
 from impasto_core.errors import ImpastoError
 
@@ -25,13 +25,17 @@ def shift(
     strengths: Annotated[str, Option(help="One column for each.")] = "-1,-0.5,0,0.5,1",
     condition: Condition = None,
     psi: Psi = DEFAULT_PSI,
+    size: Size = None,
+    upscaler: Upscaler = None,
     device: Device = None,
 ) -> None:
     """Move any pictures along the vector between two conditions, or along a saved direction."""
     if (to is None) == (direction is None) or (source and direction):
         raise ImpastoError("Give either --to, with or without --from, or --direction.")
     strength_values = parse_numbers(strengths)
+    destination = Destination(out, size, upscaler)
     opened = open_arguments(model, pictures, condition, psi, device)
+    destination.check(opened.latents, rows=len(opened.latents), columns=len(strength_values))
 
     from impasto import edit
     from impasto.boards import Board
@@ -46,7 +50,7 @@ def shift(
 
     cells = [[edit.shift(latent, vector, strength) for strength in strength_values] for latent in opened.latents]
     column_labels = [f"{strength:g}" for strength in strength_values]
-    write_board(Board(cells, title, rows=labels_of(opened.latents), columns=column_labels), out)
+    destination.write(Board(cells, title, rows=labels_of(opened.latents), columns=column_labels))
 
 
 @app.command("direction")

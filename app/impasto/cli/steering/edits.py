@@ -6,8 +6,8 @@ import typer
 from typer import Argument, Option
 
 from impasto.cli.arguments import parse_conditions, parse_numbers, parse_seeds
-from impasto.cli.options import Condition, Cutoff, Device, ModelFolder, Psi
-from impasto.cli.steering.pictures import PICTURES_HELP, BoardOut, Pictures, labels_of, open_arguments, write_board
+from impasto.cli.options import Condition, Cutoff, Device, ModelFolder, Psi, Size, Upscaler
+from impasto.cli.steering.pictures import PICTURES_HELP, BoardOut, Destination, Pictures, labels_of, open_arguments
 from impasto.truncation import DEFAULT_PSI, Centre
 
 Steps = Annotated[int, Option(min=2, max=10_000, help="Pictures from one end to the other.")]
@@ -22,9 +22,12 @@ def grid(
     out: BoardOut,
     condition: Condition = None,
     psi: Psi = DEFAULT_PSI,
+    size: Size = None,
+    upscaler: Upscaler = None,
     device: Device = None,
 ) -> None:
     """Lay pictures out, a row for each argument."""
+    destination = Destination(out, size, upscaler)
     opened = open_arguments(model, pictures, condition, psi, device)
 
     from impasto.boards import Board
@@ -33,7 +36,7 @@ def grid(
     for argument in pictures:
         _, _, conditions = argument.partition(":")
         row_labels.append(conditions or argument)
-    write_board(Board(opened.groups, title=", ".join(condition or []), rows=row_labels), out)
+    destination.write(Board(opened.groups, title=", ".join(condition or []), rows=row_labels))
 
 
 @app.command()
@@ -44,12 +47,16 @@ def truncate(
     psis: Annotated[str, Option(help="One column for each.")] = "1,0.75,0.5,0.25,0",
     cutoff: Cutoff = None,
     condition: Condition = None,
+    size: Size = None,
+    upscaler: Upscaler = None,
     device: Device = None,
 ) -> None:
     """Compare conditional and global truncation."""
     psi_values = parse_numbers(psis)
     centres: list[Centre] = ["conditional", "global"]
+    destination = Destination(out, size, upscaler)
     latents = open_arguments(model, pictures, condition, psi=1, device=device).latents
+    destination.check(latents, rows=len(centres) * len(latents), columns=len(psi_values))
 
     from impasto import edit
     from impasto.boards import Board
@@ -64,7 +71,7 @@ def truncate(
         rows=centres * len(latents),
         columns=[f"psi {psi:g}" for psi in psi_values],
     )
-    write_board(board, out)
+    destination.write(board)
 
 
 @app.command()
@@ -77,16 +84,23 @@ def interpolate(
     corners: Annotated[bool, Option("--corners", help="Make a square grid between four pictures.")] = False,
     condition: Condition = None,
     psi: Psi = DEFAULT_PSI,
+    size: Size = None,
+    upscaler: Upscaler = None,
     device: Device = None,
 ) -> None:
     """Move from each picture to the next: between seeds, conditions or both."""
+    destination = Destination(out, size, upscaler)
     stops = open_arguments(model, pictures, condition, psi, device).latents
+    if corners:
+        destination.check(stops, rows=steps, columns=steps)
+    else:
+        destination.check(stops, rows=1, columns=(len(stops) - 1) * (steps - 1) + 1)
 
     from impasto import edit
     from impasto.boards import Board
 
     cells = edit.four_point(stops, steps, space) if corners else [edit.interpolate(stops, steps, space)]
-    write_board(Board(cells, title=f"Between {' | '.join(labels_of(stops))}"), out)
+    destination.write(Board(cells, title=f"Between {' | '.join(labels_of(stops))}"))
 
 
 @app.command()
@@ -98,10 +112,14 @@ def mix(
     layers: Annotated[str | None, Option(help="As in 0-3. Default: the later half, which holds colours.")] = None,
     condition: Condition = None,
     psi: Psi = DEFAULT_PSI,
+    size: Size = None,
+    upscaler: Upscaler = None,
     device: Device = None,
 ) -> None:
     """Style mixing: each row's picture with some layers of each column's."""
+    destination = Destination(out, size, upscaler)
     bases, lenders = open_arguments(model, [rows, columns], condition, psi, device).groups
+    destination.check([*bases, *lenders], rows=1 + len(bases), columns=1 + len(lenders))
 
     from impasto import edit
     from impasto.boards import Board
@@ -121,7 +139,7 @@ def mix(
         rows=["", *labels_of(bases)],
         columns=["unmixed", *labels_of(lenders)],
     )
-    write_board(board, out)
+    destination.write(board)
 
 
 @app.command()
@@ -135,16 +153,20 @@ def vicinity(
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Another seed gives other variations.")] = 0,
     condition: Condition = None,
     psi: Psi = DEFAULT_PSI,
+    size: Size = None,
+    upscaler: Upscaler = None,
     device: Device = None,
 ) -> None:
     """Sample variations of each picture."""
+    destination = Destination(out, size, upscaler)
     latents = open_arguments(model, pictures, condition, psi, device).latents
+    destination.check(latents, rows=len(latents), columns=1 + count)
 
     from impasto import edit
     from impasto.boards import Board
 
     cells = [[latent, *edit.vicinity(latent, count, amount, seed, across)] for latent in latents]
-    write_board(Board(cells, title=f"Variations by {amount:.2g}", rows=labels_of(latents), columns=["original"]), out)
+    destination.write(Board(cells, title=f"Variations by {amount:.2g}", rows=labels_of(latents), columns=["original"]))
 
 
 @app.command()
@@ -156,11 +178,15 @@ def transfer(
     steps: Steps = 5,
     condition: Condition = None,
     psi: Psi = DEFAULT_PSI,
+    size: Size = None,
+    upscaler: Upscaler = None,
     device: Device = None,
 ) -> None:
     """Class transfer: keep each picture's z, and move some of its conditions."""
     target = parse_conditions([to])
+    destination = Destination(out, size, upscaler)
     latents = open_arguments(model, pictures, condition, psi, device).latents
+    destination.check(latents, rows=len(latents), columns=steps)
 
     from impasto import edit
     from impasto.boards import Board
@@ -168,4 +194,4 @@ def transfer(
     amounts = [step / (steps - 1) for step in range(steps)]
     cells = [[edit.transfer(latent, target, amount) for amount in amounts] for latent in latents]
     column_labels = [f"{amount:.0%}" for amount in amounts]
-    write_board(Board(cells, title=f"To {to}", rows=labels_of(latents), columns=column_labels), out)
+    destination.write(Board(cells, title=f"To {to}", rows=labels_of(latents), columns=column_labels))

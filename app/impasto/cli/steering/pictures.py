@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import impasto
-from impasto.cli.arguments import SeededPictures, parse_conditions, parse_picture
+from impasto.cli.arguments import SeededPictures, parse_conditions, parse_picture, parse_size
 from impasto_core.errors import ImpastoError
 
 if TYPE_CHECKING:
@@ -68,7 +68,22 @@ def labels_of(latents: Sequence[Latent]) -> list[str]:
     return [latent.label for latent in latents]
 
 
-def write_board(board: Board, out: Path) -> None:
-    """Save a board and say so."""
-    board.save(out)
-    print(f"Wrote {out}.")
+class Destination:
+    """Where a command writes its board, and at what size."""
+
+    def __init__(self, out: Path, size: str | None, upscaler: Path | None) -> None:
+        self.out = out
+        self.size = parse_size(size)
+        self.upscaler = upscaler
+
+    def check(self, inputs: Sequence[Latent], rows: int, columns: int) -> None:
+        """Refuse a board of these many rows and columns that could not be written, before it is computed."""
+        from impasto.boards import check_board
+        from impasto.output.scaling import Scaling
+
+        check_board(self.out, inputs, rows, rows * columns, Scaling.of(self.size, self.upscaler))
+
+    def write(self, board: Board) -> None:
+        """Save a board and say so."""
+        board.save(self.out, size=self.size, upscaler=self.upscaler)
+        print(f"Wrote {self.out}.")
