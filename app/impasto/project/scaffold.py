@@ -170,6 +170,7 @@ def _start_repositories(folder: Path) -> None:
     """Make `folder` a git and DVC project unless it is one, with Impasto's outputs ignored and no analytics."""
     from dvc.repo import Repo
 
+    logging.getLogger("dvc").setLevel(logging.WARNING)  # Its advice on what to do next does not apply here.
     (folder / "reviews").mkdir(parents=True, exist_ok=True)
     (folder / "reviews" / ".gitkeep").touch()
     if _git_root(folder) is None:
