@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: repro test lint setup lock
+.PHONY: repro test lint lint-web setup lock
 
 repro: setup
 	.venv/bin/dvc repro
@@ -15,6 +15,10 @@ lint: setup
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
+
+# The studio's JavaScript, HTML and CSS. Only this needs Node. `make lint-web BIOME_FLAGS=--write` mends what it can.
+lint-web:
+	npx --yes @biomejs/biome@2.6.12 check --error-on-warnings $(BIOME_FLAGS)
 
 setup: .venv/installed
 

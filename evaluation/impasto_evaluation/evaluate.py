@@ -47,7 +47,7 @@ def evaluate_model(
             f"ones. Build the dataset with --resolution {generator.resolution}."
         )
     # These are quick, and they come first so that a faulty review or a missing field stops the run early.
-    e_qual = read_e_qual(model.card.fingerprint)
+    e_qual = read_e_qual(model)
     samples = sample_sheet(model, dataset)
     METRICS_FILE.check(out)
 

@@ -1,18 +1,21 @@
 """e_qual, a person's judgement of whether samples match their conditions (Dobler et al. 2022, equation 6).
 
 A review is a folder named after the model's fingerprint. It holds the questions, the pictures, and a table of answers
-that a person fills in.
+that a person fills in. The pictures are not committed; the review keeps their condition vectors to draw them again.
 """
 
 import logging
 import math
+import os
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, pstdev
 
 import numpy as np
 import torch
+from huggingface_hub.constants import HF_HUB_CACHE
 from PIL import Image
 
 from impasto_core.errors import ImpastoError
@@ -20,6 +23,7 @@ from impasto_core.files import staged
 from impasto_core.folders import FolderFormat
 from impasto_core.inputs.names import name_key
 from impasto_core.inputs.tables import read_table
+from impasto_core.state import STATE
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.schema import Floats, Schema
@@ -34,6 +38,8 @@ log = logging.getLogger("impasto")
 REVIEWS = Path("reviews")
 REVIEW = FolderFormat("review", 1, "review.json", ())
 ANSWERS_FILE = "answers.csv"
+CONDITIONS_FILE = "conditions.npz"
+PICTURES = "pictures"
 YES = ("y", "yes", "1", "true")
 NO = ("n", "no", "0", "false")
 # Items without any known value cannot be reviewed, so this many are drawn for each picture that is wanted.
@@ -50,28 +56,83 @@ class Question:
     matches: bool | None
 
 
+def review_folder(model: StoredModel) -> Path:
+    """Return the folder of a model's review, `reviews/FINGERPRINT` in the model's project. It may not exist yet.
+
+    If that has none and the working directory has one, it is that one, so that no answers are left behind.
+    """
+    name = REVIEWS / model.card.fingerprint
+    in_project = _project_of(model.folder) / name
+    if name.exists() and not in_project.exists():
+        return name
+    return in_project.relative_to(Path.cwd()) if in_project.is_relative_to(Path.cwd()) else in_project
+
+
+def _project_of(model_folder: Path) -> Path:
+    """Return the project that holds a model's folder, or else the folder above it."""
+    # A link to the models' folder on another disk must not lead out of the project, so links are not resolved.
+    model_folder = Path(os.path.normpath(model_folder.absolute()))
+    if model_folder.is_relative_to(HF_HUB_CACHE):
+        return Path.cwd()
+    for ancestor in model_folder.parents:
+        if (ancestor / "dvc.yaml").exists():
+            return ancestor
+        if ancestor.name in ("models", STATE.name):
+            return ancestor.parent
+    return model_folder.parent
+
+
 def start_review(model: StoredModel, dataset: Dataset, count: int) -> Path:
     """Draw untruncated samples, and write a page to look at and a table to fill in. Answers are never replaced."""
-    folder = REVIEWS / model.card.fingerprint
+    folder = review_folder(model)
     if folder.exists():
         raise ImpastoError(f"This model already has a review. Fill in {folder / ANSWERS_FILE}, or delete {folder}.")
 
-    generator = model.generator
-    asked, c = _draw_conditions(dataset, generator.schema, count)
-    pixels = sample(generator, generator.prior.for_seeds(range(len(c))), torch.from_numpy(c))
+    asked, c = _draw_conditions(dataset, model.generator.schema, count)
     questions = {f"sample{number:03d}": values for number, values in enumerate(asked)}
     rows = [[name, field, value, ""] for name, values in questions.items() for field, value in values.items()]
 
     with staged(folder) as partial:
-        pictures = partial / "pictures"
-        pictures.mkdir(parents=True)
+        partial.mkdir()
+        np.savez_compressed(partial / CONDITIONS_FILE, c=c)
         REVIEW.write_header(partial, {"questions": questions})
-        for name, picture in zip(questions, pixels, strict=True):
-            Image.fromarray(picture).save(pictures / f"{name}.png")
-        page = render_page("review", questions=questions, synthetic=model.card.synthetic)
-        (pictures / "index.html").write_text(page, "utf-8")
+        _draw_pictures(model, questions, c, partial / PICTURES)
         write_csv(partial / ANSWERS_FILE, ["picture", "field", "asked", "matches"], rows)
     return folder
+
+
+def restore_pictures(model: StoredModel, open_dataset: Callable[[], Dataset]) -> bool:
+    """Draw a review's pictures again if any is missing, as in a clone, and return whether any was.
+
+    A review that does not store its condition vectors needs the dataset from which they were drawn.
+    """
+    folder = review_folder(model)
+    if not folder.exists():
+        return False
+    questions = REVIEW.read_header(folder)["questions"]
+    if all((folder / PICTURES / f"{name}.png").exists() for name in questions):
+        return False
+
+    if (folder / CONDITIONS_FILE).exists():
+        c = np.load(folder / CONDITIONS_FILE)["c"]
+    else:
+        asked, c = _draw_conditions(open_dataset(), model.generator.schema, len(questions))
+        if asked != list(questions.values()):
+            raise ImpastoError(f"The pictures of {folder} are missing. Give the dataset that the review began with.")
+    _draw_pictures(model, questions, c, folder / PICTURES)
+    return True
+
+
+def _draw_pictures(model: StoredModel, questions: dict[str, dict[str, str]], c: Floats, folder: Path) -> None:
+    """Write the sample of each condition vector, of which number i has the seed i, and a page that shows them all."""
+    generator = model.generator
+    pixels = sample(generator, generator.prior.for_seeds(range(len(c))), torch.from_numpy(c))
+    with staged(folder / "index.html") as partial:
+        partial.write_text(render_page("review", questions=questions, synthetic=model.card.synthetic), "utf-8")
+    for name, picture in zip(questions, pixels, strict=True):
+        # The names come from a committed file, and must not lead out of the folder.
+        with staged(folder / Path(f"{name}.png").name) as partial:
+            Image.fromarray(picture).save(partial)
 
 
 def _draw_conditions(dataset: Dataset, schema: Schema, count: int) -> tuple[list[dict[str, str]], Floats]:
@@ -99,9 +160,8 @@ def _draw_conditions(dataset: Dataset, schema: Schema, count: int) -> tuple[list
     return [asked[row] for row in rows], c
 
 
-def read_review(fingerprint: str) -> list[Question] | None:
-    """Return the questions about the model with this fingerprint and the answers so far, or None without a review."""
-    folder = REVIEWS / fingerprint
+def read_review(folder: Path) -> list[Question] | None:
+    """Return a review's questions with the answers so far, or None if its folder does not exist."""
     if not folder.exists():
         return None
     questions = REVIEW.read_header(folder)["questions"]
@@ -132,9 +192,9 @@ def _read_answers(path: Path) -> dict[tuple[str, str], bool]:
     return answers
 
 
-def save_answer(fingerprint: str, question: Question) -> None:
+def save_answer(folder: Path, question: Question) -> None:
     """Write one answer into the table. All other cells stay, including those of columns that a person has added."""
-    path = REVIEWS / fingerprint / ANSWERS_FILE
+    path = folder / ANSWERS_FILE
     table = read_table(path, ["picture"])
     headings = list(table.columns)
     columns = [table.strings(heading) for heading in headings]
@@ -164,12 +224,13 @@ def e_qual(questions: list[Question]) -> Score | None:
     return Score(fmean(shares), Z_95 * standard_error, {"generated": len(shares)})
 
 
-def read_e_qual(fingerprint: str) -> Score | None:
-    """Return the e_qual of the model with this fingerprint, if it has a review and every question is answered."""
-    questions = read_review(fingerprint)
+def read_e_qual(model: StoredModel) -> Score | None:
+    """Return a model's e_qual, if it has a review and every question is answered."""
+    folder = review_folder(model)
+    questions = read_review(folder)
     if not questions:
         return None
     open_count = sum(question.matches is None for question in questions)
     if open_count:
-        log.info(f"{REVIEWS / fingerprint / ANSWERS_FILE} has {open_count} open questions, so there is no e_qual yet.")
+        log.info(f"{folder / ANSWERS_FILE} has {open_count} open questions, so there is no e_qual yet.")
     return e_qual(questions)

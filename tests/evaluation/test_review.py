@@ -1,14 +1,22 @@
 """A person's answers become e_qual and e_art, for the model that they were given about."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import impasto
 from impasto_evaluation.review import read_e_qual
 from makers import TINY_NETWORK, build_dataset, write_csv, write_pictures
+
+
+@pytest.fixture
+def model_folder(model_folder):
+    """A copy of the shared model, so that its review lies in this test's folder."""
+    return shutil.copytree(model_folder, Path("models/main"))
 
 
 @pytest.fixture
@@ -20,11 +28,11 @@ def answers_file(cli, gallery, model_folder):
 
 
 def test_e_qual_appears_once_every_question_has_an_answer(answers_file, evaluate, model_folder, colour_features):
-    fingerprint = answers_file.parent.name
+    stored = impasto.load(model_folder, "cpu").stored
     answers = pd.read_csv(answers_file, dtype=str)
     answers["matches"] = np.where(answers["field"] == "genre", "No", "y")
     answers[1:].to_csv(answers_file, sep=";", index=False)
-    assert read_e_qual(fingerprint) is None
+    assert read_e_qual(stored) is None
 
     answers[::-1].to_csv(answers_file, sep=";", index=False)
     scores = evaluate(model_folder)
@@ -34,7 +42,31 @@ def test_e_qual_appears_once_every_question_has_an_answer(answers_file, evaluate
     mean_distance = (scores["fjd_dinov2_small_28"].value + scores["intra_fd_mean_dinov2_small_28"].value) / 2
     assert scores["e_qual"].value == pytest.approx(e_qual, abs=1e-4)
     assert scores["e_art_dinov2_small_28"].value == pytest.approx(mean_distance * (2 - e_qual), rel=1e-3)
-    assert read_e_qual("0" * 16) is None
+    answers_file.parent.rename(Path("reviews", "0" * 16))
+    assert read_e_qual(stored) is None
+
+
+def test_a_review_lies_in_the_models_project_whatever_the_working_directory(cli, gallery, model_folder, monkeypatch):
+    project = Path.cwd()
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+
+    cli("review", ".." / model_folder, "--dataset", gallery.path, "--samples", 1)
+
+    assert [path.parent.parent for path in project.rglob("answers.csv")] == [project / "reviews"]
+
+
+@pytest.mark.parametrize("stores_conditions", [True, False])
+def test_a_cloned_review_gets_the_same_pictures_again(answers_file, cli, gallery, model_folder, stores_conditions):
+    pictures = answers_file.parent / "pictures"
+    originals = {path.name: path.read_bytes() for path in pictures.iterdir()}
+    shutil.rmtree(pictures)
+    if not stores_conditions:
+        (answers_file.parent / "conditions.npz").unlink()
+
+    cli("review", model_folder, "--dataset", "no dataset" if stores_conditions else gallery.path)
+
+    assert {path.name: path.read_bytes() for path in pictures.iterdir()} == originals
 
 
 def test_nobody_is_asked_about_unknown(answers_file):

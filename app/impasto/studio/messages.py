@@ -1,97 +1,132 @@
-"""What the page may ask, with the limits on each request."""
+"""The requests that the page may send, with their limits."""
 
-from typing import Annotated, Literal
+import json
+from typing import Annotated, TypeVar
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
-from impasto.directions import DirectionSpace
 from impasto.provenance import Cell
+from impasto.studio.pictures import steps
+from impasto_core.errors import ImpastoError
 from impasto_core.settings import Settings
 
-MAX_UPLOAD_BYTES, MAX_UPLOAD_PIXELS = 32 << 20, 100_000_000
-MAX_PICTURES, MAX_STOPS, MAX_TEXT = 36, 24, 2000
+Request = TypeVar("Request", bound=Settings)
 
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Words = Annotated[str, Field(max_length=MAX_TEXT)]
-Conditions = dict[str, Words | Annotated[list[Words], Field(max_length=100)] | dict[str, float] | None]
-Amount = Annotated[float, Field(ge=-10, le=10)]
+MAX_UPLOAD_BYTES = 32 << 20
+MAX_UPLOAD_PIXELS = 100_000_000
+MAX_PICTURES = 36
+MAX_EXAMPLES = 360
+MAX_BROWSED = 2400
 
-
-class Picture(Settings):
-    """The page keeps each picture's state, and the lines of Python that led to it. The server only shows those."""
-
-    cell: Cell
-    steps: list[str] = Field(default_factory=list)
-
-
-class Create(Settings):
-    seeds: list[Seed] = Field(min_length=1, max_length=MAX_PICTURES)
-    conditions: Conditions = Field(default_factory=dict)
-    psi: Amount
-
-
-class Vicinity(Settings):
-    kind: Literal["vicinity"]
-    seed: Seed
-    index: int = Field(ge=0, lt=8)
-    across: str | None = None
-    amount: Amount
-
-
-class Transfer(Settings):
-    kind: Literal["transfer"]
-    conditions: Conditions
-    amount: Amount
-
-
-class Saved(Settings):
-    kind: Literal["saved"]
-    name: str
-    amount: Amount
-
-
-class Between(Settings):
-    kind: Literal["between"]
-    source: Conditions
-    target: Conditions
-    amount: Amount
-
-
-Edit = Annotated[Vicinity | Transfer | Saved | Between, Field(discriminator="kind")]
-
-
-class Edits(Settings):
-    """Each is applied to `picture` alone."""
-
-    picture: Picture
-    edits: list[Edit] = Field(min_length=1, max_length=MAX_PICTURES)
-
-
-class NewDirection(Settings):
-    name: str
-    source: list[Picture] = Field(min_length=1, max_length=200)
-    target: list[Picture] = Field(min_length=1, max_length=200)
-    space: DirectionSpace = "both"
-
-
-class Video(Settings):
-    stops: list[Picture] = Field(min_length=2, max_length=MAX_STOPS)
-
-
-class Name(Settings):
-    name: str = Field(pattern=r"^\w[\w .-]*\.png$")
-
-
-class Answer(Settings):
-    number: int = Field(ge=0)
-    matches: bool | None
-
-
-class Page(Settings):
-    field: str | None = None
-    value: str | None = None
-    start: int = Field(default=0, ge=0)
+# A field's description is what the user reads when a request breaks that field's rules.
+_PICTURE_RULE = (
+    f"This picture's steps are damaged, or there are more than {steps.MAX_STEPS}. "
+    "Undo or go back. To go on from a long history, download the picture and drop it here."
+)
+Picture = Annotated[steps.Picture, Field(description=_PICTURE_RULE)]
+Pictures = Annotated[list[steps.Picture], Field(max_length=MAX_PICTURES, description=_PICTURE_RULE)]
+Examples = Annotated[
+    list[steps.Picture],
+    Field(min_length=1, max_length=MAX_EXAMPLES, description=f"Mark 1 to {MAX_EXAMPLES} pictures on each side."),
+]
 
 
 class Nothing(Settings):
-    pass
+    """A request without arguments."""
+
+
+class Create(Settings):
+    """Draw some seeds under the same conditions."""
+
+    seeds: list[steps.Seed] = Field(
+        max_length=MAX_EXAMPLES, description=f"Ask for up to {MAX_EXAMPLES} seeds, from 0 to {2**32 - 1}."
+    )
+    conditions: steps.Conditions = Field(
+        default_factory=dict,
+        description=f"A condition is damaged, or longer than {steps.MAX_TEXT:,} characters. Set it to Any.",
+    )
+    psi: steps.Amount = Field(description="Variety (psi) must be a number from -10 to 10.")
+
+
+class Draw(Settings):
+    """Draw some pictures."""
+
+    pictures: Pictures
+
+
+class OnePicture(Settings):
+    """Do something with one picture."""
+
+    picture: Picture
+
+
+class Key(Settings):
+    """A key picture of a video."""
+
+    picture: steps.Picture
+
+
+class Video(Settings):
+    """Make a video through key pictures."""
+
+    keys: list[Key] = Field(min_length=2, max_length=MAX_PICTURES, description=f"Give 2 to {MAX_PICTURES} keys.")
+
+
+class Named(Settings):
+    """Do something with a favourite or a direction."""
+
+    name: str
+
+
+class Rename(Settings):
+    """Give a direction another name."""
+
+    name: str
+    new_name: str
+
+
+class LearnDirection(Settings):
+    """Save the direction from the mean of some examples to the mean of others."""
+
+    name: str
+    source: Examples
+    target: Examples
+
+
+class Likeness(Settings):
+    """Store a latent that an inversion reported, with the Python that makes it and the picture that it imitates."""
+
+    cell: Cell
+    code: str
+    target: str = Field(pattern=r"^data:image/png;base64,")
+
+
+class Answer(Settings):
+    """Say whether a review's picture matches what was asked of one field."""
+
+    picture: str
+    field: str
+    matches: bool
+
+
+class Browse(Settings):
+    """List the first `count` training pictures that have a value. An empty `field` stands for all pictures."""
+
+    field: str
+    value: str
+    count: int = Field(ge=1, le=MAX_BROWSED, description=f"The page shows up to {MAX_BROWSED:,} training pictures.")
+
+
+def parse(kind: type[Request], body: bytes) -> Request:
+    """Read a request of this kind, raising an ImpastoError in plain words if it is malformed or beyond a limit."""
+    advice = "The studio cannot read this request. Load the page again, or press Start afresh."
+    try:
+        return kind.model_validate(json.loads(body))
+    except ValidationError as error:
+        location = error.errors()[0]["loc"]
+        field = kind.model_fields.get(str(location[0])) if location else None
+        if field and field.description:
+            advice = field.description
+        raise ImpastoError(advice) from None
+    except (ValueError, RecursionError):
+        raise ImpastoError(advice) from None

@@ -1,200 +1,187 @@
-"""The studio's web server: its guards, its threads and its routes."""
+"""The studio's web server: which address leads to which endpoint, and on which thread that runs."""
 
-import asyncio
 import errno
 import ipaddress
 import json
 import logging
 import socket
-import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any, get_type_hints
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from yarl import URL
 
-from impasto.collection import Collection, find_dataset
-from impasto.model import Model
-from impasto.studio.creation import Creation
-from impasto.studio.favourites import Cancelled, Favourites
-from impasto.studio.judging import Judging
-from impasto.studio.messages import MAX_UPLOAD_BYTES
+from impasto.studio import guard, messages
+from impasto.studio.endpoints import directions, drawing, favourites, judging, uploads
+from impasto.studio.versions import Versions
+from impasto.studio.workers import Workers
+from impasto.studio.workspace import Options, Workspace
 from impasto_core.errors import ImpastoError
-from impasto_core.settings import validate
-from impasto_dataset.dataset import Dataset
-from impasto_evaluation.review import REVIEWS
-from impasto_evaluation.settings import EvaluateSettings
 from impasto_training.hardware import keep_freed_memory
 
 log = logging.getLogger("impasto")
 
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+Endpoint = Callable[[Workspace, Any], Any]
+Run = Callable[[Callable[[], Any]], Awaitable[Any]]
+
 STATIC = Path(__file__).with_name("static")
-HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",
+# Every address but that of the list of models begins with the fingerprint of the model that it is meant for.
+MODEL_API = "/api/{model}"
+
+QUICK_ENDPOINTS: dict[str, Endpoint] = {
+    "about": drawing.about,
+    "create": drawing.create,
+    "draw": drawing.draw,
+    "describe": drawing.describe,
+    "directions": directions.listing,
+    "learn-direction": directions.learn,
+    "rename-direction": directions.rename,
+    "delete-direction": directions.delete,
+    "favourites": favourites.listing,
+    "keep": favourites.keep,
+    "remove-favourite": favourites.remove,
+    "store": uploads.store,
+    "likeness": uploads.likeness,
+    "review": judging.review,
+    "answer": judging.answer,
+}
+SLOW_ENDPOINTS: dict[str, Endpoint] = {
+    "png": drawing.png,
+    "video": drawing.video,
+    "begin-review": judging.begin_review,
+    "nearest": judging.nearest,
+    "dataset": judging.dataset,
+}
+SEARCHES: dict[str, Callable[..., None]] = {"invert": uploads.invert}
+IMAGES: dict[str, Endpoint] = {
+    "favourites/{name:[^/]+}": favourites.image,
+    r"review/{name:\w+}.png": judging.review_image,
+    r"items/{name:\d{1,9}}": judging.item_image,
 }
 
 
-def _is_ours(request: web.Request, host: str) -> bool:
-    """Another site can point its own name at this machine, but cannot have an address for its name."""
-    try:
-        name = URL(f"http://{request.host}").host or ""
-        is_known = name in ("localhost", host) or bool(
-            ipaddress.ip_address(name).is_loopback or host in ("0.0.0.0", "::")
-        )
-    except ValueError:
-        return False
-    is_visit = request.method == "GET" and request.path == "/"
-    from_here = request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
-    return (
-        is_known
-        and request.headers.get("Origin", f"http://{request.host}") == f"http://{request.host}"
-        and (from_here or is_visit)
-    )
-
-
-def _in_words(error: Exception) -> str:
-    if isinstance(error, ImpastoError | OSError):
-        return str(error)
-    log.error("A request failed.", exc_info=error)
-    return "Something went wrong in the studio. The terminal that started it has the details."
-
-
 class Studio:
-    """Quick requests take turns on one thread. Slow ones have others, and an inversion gives way to the quick."""
+    """The web application, as `app`, for the versions of one model. `host` is the name that it listens on."""
 
-    def __init__(self, model: Model, collection: Collection | None, settings: EvaluateSettings, host: str) -> None:
-        self._host, self._waiting, self._idle = host, 0, threading.Event()
-        self._idle.set()
-        self._quick, self._slow, self._inverting = (ThreadPoolExecutor(1) for _ in range(3))
-        self._keeping = keeping = Favourites(model, Path(settings.copies.vgg) if settings.copies.vgg else None)
-        making, judging = Creation(model), Judging(model, collection)
-        self.app = web.Application(middlewares=[self._guard], client_max_size=MAX_UPLOAD_BYTES)
-        self.app.on_response_prepare.append(self._add_headers)
-        quick: list[Callable[[Any], Any]] = [
-            making.about, making.create, making.edit, making.direction, keeping.favourites, keeping.favourite,
-            keeping.forget, keeping.png, judging.review, judging.answer,
-        ]  # fmt: skip
-        for method in [*quick, keeping.video, judging.begin, judging.nearest, judging.dataset]:
-            self.app.router.add_post(f"/api/{method.__name__}", self._handler(method, method in quick))
-        self.app.router.add_post("/api/open", self._open)
-        self.app.router.add_post("/api/invert", self._invert)
-        self.app.router.add_get("/", self._files(STATIC))
-        self.app.router.add_get(r"/{name:\w+\.(?:js|css|svg)}", self._files(STATIC))
-        self.app.router.add_get(r"/favourites/{name:\w[\w .-]*\.png}", self._files(keeping.folder))
-        self.app.router.add_get(r"/review/{name:\w+\.png}", self._files(REVIEWS / model.card.fingerprint / "pictures"))
+    def __init__(self, versions: Versions, host: str) -> None:
+        self.versions = versions
+        self._workers = Workers()
+        self.app = web.Application(
+            middlewares=[guard.only_own_page(host), guard.explain_failures], client_max_size=messages.MAX_UPLOAD_BYTES
+        )
+        self.app.on_response_prepare.append(guard.add_headers)
 
-    @web.middleware
-    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if not _is_ours(request, self._host):
-            return web.json_response({"error": "The studio only answers its own page."}, status=403)
-        try:
-            return await handler(request)
-        except web.HTTPRequestEntityTooLarge:
-            return web.json_response({"error": f"That is over the limit of {MAX_UPLOAD_BYTES >> 20} MB."}, status=413)
-        except web.HTTPException:
-            raise
-        except Exception as error:  # noqa: BLE001 - the page shows every failure.
-            return web.json_response(
-                {"error": _in_words(error)}, status=400 if isinstance(error, ImpastoError) else 500
-            )
+        router = self.app.router
+        router.add_get("/api/models", self._list_models)
+        router.add_post(f"{MODEL_API}/open", self._open_upload)
+        for name, endpoint in QUICK_ENDPOINTS.items():
+            router.add_post(f"{MODEL_API}/{name}", self._answering(endpoint, self._workers.quick))
+        for name, endpoint in SLOW_ENDPOINTS.items():
+            router.add_post(f"{MODEL_API}/{name}", self._answering(endpoint, self._workers.slow))
+        for name, search in SEARCHES.items():
+            router.add_post(f"{MODEL_API}/{name}", self._streaming(search))
+        for pattern, endpoint in IMAGES.items():
+            router.add_get(f"{MODEL_API}/{pattern}", self._sending_image(endpoint))
+        router.add_get("/", _send_page)
+        router.add_static("/", STATIC)
 
-    @staticmethod
-    async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
-        response.headers.update(HEADERS)
+    def _workspace(self, request: web.Request) -> Workspace:
+        """Return the workspace that a request names. This may load a model, so it belongs on a worker's thread."""
+        return self.versions.workspace(request.match_info["model"])
 
-    @staticmethod
-    def _files(folder: Path) -> Handler:
-        async def send(request: web.Request) -> web.StreamResponse:
-            return web.FileResponse(folder / request.match_info.get("name", "index.html"))
+    async def _list_models(self, request: web.Request) -> web.StreamResponse:
+        return web.json_response(await self._workers.quick(self.versions.listing))
 
-        return send
+    async def _open_upload(self, request: web.Request) -> web.StreamResponse:
+        upload = await _read_argument(request, uploads.Upload)
+        return web.json_response(await self._workers.quick(lambda: uploads.open_recorded(self.versions, upload)))
 
-    async def _run(self, is_quick: bool, work: Callable[..., Any], *arguments: Any) -> Any:
-        """A request whose page has stopped waiting is cancelled, and leaves the queue."""
-        self._waiting += is_quick
-        if self._waiting:
-            self._idle.clear()
-        try:
-            return await asyncio.wrap_future((self._quick if is_quick else self._slow).submit(work, *arguments))
-        finally:
-            self._waiting -= is_quick
-            if not self._waiting:
-                self._idle.set()
-
-    def _handler(self, method: Callable[[Any], Any], is_quick: bool) -> Handler:
-        kind = next(iter(get_type_hints(method).values()))
+    def _answering(self, endpoint: Endpoint, run: Run) -> Handler:
+        """Return the handler that sends an endpoint's result: bytes as they are, and anything else as JSON."""
+        kind = _argument_type(endpoint)
 
         async def handle(request: web.Request) -> web.StreamResponse:
-            try:
-                asked = json.loads(await request.read())
-            except ValueError:
-                raise ImpastoError("The request is not JSON.") from None
-            result = await self._run(is_quick, method, validate(kind, asked, "The request"))
+            argument = await _read_argument(request, kind)
+            result = await run(lambda: endpoint(self._workspace(request), argument))
             return web.Response(body=result) if isinstance(result, bytes) else web.json_response(result)
 
         return handle
 
-    async def _open(self, request: web.Request) -> web.StreamResponse:
-        return web.json_response(
-            await self._run(True, self._keeping.open, request.query.get("name", ""), await request.read())
-        )
+    def _streaming(self, search: Callable[..., None]) -> Handler:
+        """Return the handler that sends each report of a search as a line of JSON. Closing the connection cancels."""
+        kind = _argument_type(search)
 
-    async def _invert(self, request: web.Request) -> web.StreamResponse:
-        """One line of JSON for each report. Closing the connection cancels."""
-        data, loop, stop = await request.read(), asyncio.get_running_loop(), threading.Event()
-        reports: asyncio.Queue[object] = asyncio.Queue()
-
-        def report(message: object) -> None:
-            with suppress(RuntimeError):  # The server may have stopped.
-                loop.call_soon_threadsafe(reports.put_nowait, message)
-
-        def work() -> None:
-            try:
-                if not stop.is_set():
-                    self._keeping.invert(request.query.get("name", ""), data, report, self._give_way, stop)
-            except Cancelled:
-                pass
-            except Exception as error:  # noqa: BLE001 - the page shows every failure.
-                report({"error": _in_words(error)})
-            report(None)
-
-        response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
-        try:
-            self._inverting.submit(work)
+        async def handle(request: web.Request) -> web.StreamResponse:
+            argument = await _read_argument(request, kind)
+            response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
+            reports = self._workers.search(lambda progress: search(self._workspace(request), argument, progress))
             with suppress(ConnectionError):
                 await response.prepare(request)
-                while message := await reports.get():
-                    await response.write(json.dumps(message).encode() + b"\n")
-        finally:
-            stop.set()
-        return response
+                async with aclosing(reports):
+                    async for report in reports:
+                        await response.write(json.dumps(report).encode() + b"\n")
+            return response
 
-    def _give_way(self) -> None:
-        self._idle.wait(5)
+        return handle
+
+    def _sending_image(self, endpoint: Endpoint) -> Handler:
+        """Return the handler that sends the PNG that an endpoint finds under the `name` in the address."""
+
+        async def handle(request: web.Request) -> web.StreamResponse:
+            data = await self._workers.quick(lambda: endpoint(self._workspace(request), request.match_info["name"]))
+            return web.Response(body=data, content_type="image/png")
+
+        return handle
 
 
-def serve(model: Model, dataset: Path | None, settings: EvaluateSettings, host: str, port: int) -> None:
-    """Until Ctrl-C."""
+def _argument_type(endpoint: Callable[..., Any]) -> type:
+    """Return the annotation of an endpoint's second parameter, which says what its request holds."""
+    _workspace, argument, *_ = get_type_hints(endpoint).values()
+    return argument
+
+
+async def _read_argument(request: web.Request, kind: type) -> Any:
+    body = await request.read()
+    if kind is uploads.Upload:
+        return uploads.Upload(request.query.get("name", ""), body)
+    return messages.parse(kind, body)
+
+
+async def _send_page(request: web.Request) -> web.StreamResponse:
+    return web.FileResponse(STATIC / "index.html")
+
+
+def serve(model_path: Path, options: Options, host: str, port: int) -> None:
+    """Serve the studio for a model until Ctrl-C. A `port` of 0 takes any free one."""
     keep_freed_memory()
-    dataset = dataset or find_dataset(model)
-    studio = Studio(model, Collection(model, Dataset(dataset), settings) if dataset else None, settings, host)
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        fix = "Give another --port" if error.errno == errno.EADDRINUSE else "Check --host and --port"
-        raise ImpastoError(f"The studio cannot listen on {host}, port {port}: {error.strerror}. {fix}.") from None
+    versions = Versions(model_path, options)
+    _warm_up(versions.workspace(versions.latest.fingerprint))
+
+    listener = _listen(host, port)
     address, port = listener.getsockname()[:2]
     if not ipaddress.ip_address(address).is_loopback:
         log.warning(
             "The studio has no password. Anyone who reaches this address can use the model and see the dataset."
         )
-    model.generate(0)  # The kernels are built now, not in the first request.
     print(f"The studio is at {URL.build(scheme='http', host=host, port=port)}/ until you press Ctrl-C.", flush=True)
-    web.run_app(studio.app, sock=listener, print=None, access_log=None, handler_cancellation=True, shutdown_timeout=0.5)
+    app = Studio(versions, host).app
+    web.run_app(app, sock=listener, print=None, access_log=None, handler_cancellation=True, shutdown_timeout=0.5)
+
+
+def _warm_up(workspace: Workspace) -> None:
+    """Build the kernels now rather than in the first request, and refuse a wrong --dataset before the page opens."""
+    if workspace.options.dataset:
+        log.debug(f"The dataset has {len(workspace.collection.dataset)} pictures.")
+    workspace.model.generate(0)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        fix = "Give another --port" if error.errno == errno.EADDRINUSE else "Check --host and --port"
+        raise ImpastoError(f"The studio cannot listen on {host}, port {port}: {error.strerror}. {fix}.") from None

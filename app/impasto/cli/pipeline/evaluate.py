@@ -57,10 +57,13 @@ def review(
 ) -> None:
     """Draw samples for a person to judge. Once all are answered, `evaluate` reports e_qual and e_art."""
     from impasto_dataset.dataset import Dataset
-    from impasto_evaluation.review import start_review
+    from impasto_evaluation.review import restore_pictures, review_folder, start_review
     from impasto_training.hardware import choose_device
     from impasto_training.storage.models import load_model
 
     stored = load_model(model, choose_device(device))
-    folder = start_review(stored, Dataset(dataset), samples)
+    if restore_pictures(stored, lambda: Dataset(dataset)):
+        folder = review_folder(stored)
+    else:
+        folder = start_review(stored, Dataset(dataset), samples)
     print(f"Open {folder / 'pictures/index.html'}, fill in {folder / 'answers.csv'}, then evaluate again.")

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 from typer import Option
 
-import impasto
 from impasto.cli.options import Device, ModelFolder
 from impasto.project.params import load_params
 
@@ -25,5 +24,6 @@ def studio(
     settings = load_params().evaluate
 
     from impasto.studio.server import serve
+    from impasto.studio.workspace import Options
 
-    serve(impasto.load(model, device), dataset, settings, host, port)
+    serve(model, Options(settings, dataset, device), host, port)

@@ -1,49 +1,64 @@
-// Joins the views, and shows the one that the address names.
-import { setUpCreate } from "./create.js";
-import { setUpInvert } from "./invert.js";
-import { setUpDataset, setUpReview } from "./judge.js";
-import { setUpInspector, setUpKeep } from "./keep.js";
-import { setUpMarking } from "./marking.js";
-import { $, ask, notify } from "./page.js";
-import { setUpRefine } from "./refine.js";
+// Starts the page: restores its state, asks the server about the model, and sets up every view.
+//
+// The page has one state (page/state.js). A control only changes that state, and everything on the
+// screen is drawn from it. Pictures are drawn by the server, and page/mirror.js keeps them up to date.
 
-addEventListener("unhandledrejection", ({ reason }) => notify(reason.message));
-addEventListener("submit", (event) => event.target.method === "dialog" || event.preventDefault());
-document.querySelectorAll("dialog").forEach((dialog) => (dialog.onclose = () => notify("")));
-$("notice").lastChild.onclick = () => notify("");
+import { byId } from "./page/dom.js";
+import { ignoreStrayRepeats } from "./page/gestures.js";
+import { setUpNotices } from "./page/notices.js";
+import { ask, listModels } from "./page/server.js";
+import { restoreState, watch } from "./page/state.js";
+import { setUpCreate } from "./views/create.js";
+import { setUpDataset } from "./views/dataset.js";
+import { setUpDirections } from "./views/directions.js";
+import { setUpInspector } from "./views/inspector.js";
+import { setUpInvert } from "./views/invert.js";
+import { setUpKeep } from "./views/keep.js";
+import { setUpRefine } from "./views/refine.js";
+import { setUpReview } from "./views/review.js";
+import { setUpTimeline } from "./views/timeline.js";
+import { setUpVersions, untilModelIsAvailable } from "./views/versions.js";
 
-async function start() {
-  const model = await ask("about");
-  document.title = `${model.name} · Impasto`;
-  $("model").textContent = `${model.name}: ${model.summary.replace(/, fingerprint.*/, "")}`;
-
-  function toRefine(picture) {
-    refine.open(picture);
-    location.hash = "refine";
+function showView(name) {
+  for (const section of document.querySelectorAll("[data-view]")) {
+    section.hidden = section.dataset.view !== name;
   }
-  async function restore(picture) {
-    if (!("seed" in picture.state.cell.origin)) return toRefine(picture);
-    location.hash = "create";
-    await create.restore(picture.state.cell);
-    inspect(picture);
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   }
-
-  const inspect = setUpInspector(toRefine);
-  const create = setUpCreate(model, inspect);
-  const refine = setUpRefine(model, inspect);
-  setUpMarking(create.conditions, refine.listDirections);
-  setUpInvert(restore, toRefine);
-  const onEntry = { keep: [setUpKeep(inspect)], judge: [setUpReview(model), setUpDataset()] };
-
-  function route() {
-    const views = [...document.querySelectorAll("[data-view]")];
-    const name = (views.find((view) => `#${view.dataset.view}` === location.hash) ?? views[0]).dataset.view;
-    views.forEach((view) => (view.hidden = view.dataset.view !== name));
-    document.querySelectorAll("nav a").forEach((link) => (link.ariaCurrent = link.hash === `#${name}` ? "page" : null));
-    onEntry[name]?.forEach((enter) => enter());
-  }
-  addEventListener("hashchange", route);
-  route();
 }
 
-start();
+setUpNotices();
+ignoreStrayRepeats();
+// Forms are only there to group controls and to give Enter a meaning. None loads another page.
+addEventListener("submit", (event) => event.preventDefault());
+
+const listing = await listModels();
+restoreState(listing.path, listing.latest);
+setUpVersions(listing);
+await untilModelIsAvailable();
+
+const model = await ask("about");
+watch((state) => state.view, showView);
+setUpCreate(model);
+setUpRefine(model);
+setUpDirections();
+setUpInvert();
+setUpKeep();
+setUpTimeline();
+setUpReview(model);
+setUpDataset(model);
+setUpInspector();
+byId("views").ariaBusy = "false";
+
+// The controls were built for these fields, so a model with other fields needs a fresh page.
+watch(
+  (state) => state.model,
+  async () => {
+    const { fields } = await ask("about");
+    if (JSON.stringify(fields) !== JSON.stringify(model.fields)) {
+      location.reload();
+    }
+  },
+  { immediately: false },
+);

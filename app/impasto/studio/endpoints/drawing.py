@@ -1,0 +1,70 @@
+"""The endpoints that describe the model and draw its pictures."""
+
+import tempfile
+from pathlib import Path
+
+from impasto import edit
+from impasto.boards import Board, save_pictures
+from impasto.studio import messages
+from impasto.studio.fields import describe_field
+from impasto.studio.pictures.code import command_for, python_for
+from impasto.studio.workspace import Json, Workspace
+from impasto_core.files import digest
+
+VIDEO_STEPS = 24
+VIDEO_FPS = 24
+
+
+def about(workspace: Workspace, request: messages.Nothing) -> Json:
+    """Return what the page builds its controls from."""
+    model = workspace.model
+    return {
+        "fields": [describe_field(model, field) for field in model.schema.fields],
+        "has_dataset": workspace.dataset_folder is not None,
+    }
+
+
+def create(workspace: Workspace, request: messages.Create) -> list[str]:
+    """Draw seeds in one batch, and return their images."""
+    workspace.encoder.check(request.conditions)
+    return workspace.images(workspace.model.latents(request.seeds, request.conditions, request.psi))
+
+
+def draw(workspace: Workspace, request: messages.Draw) -> list[str]:
+    """Return the image of each picture."""
+    return workspace.images([workspace.replay.latent(picture) for picture in request.pictures])
+
+
+def describe(workspace: Workspace, request: messages.OnePicture) -> Json:
+    """Return a picture's image, with a name for its file and the code that makes it."""
+    latent = workspace.replay.latent(request.picture)
+    if "seed" in latent.origin:
+        file_name = f"seed{latent.origin['seed']:04d}.png"
+    else:
+        file_name = f"refined-{digest(request.model_dump())[:8]}.png"
+    return {
+        "image": workspace.images([latent])[0],
+        "label": latent.label,
+        "file_name": file_name,
+        "python": python_for(workspace.model, request.picture),
+        "command": command_for(workspace.model, request.picture),
+    }
+
+
+def png(workspace: Workspace, request: messages.OnePicture) -> bytes:
+    """Return a picture as a PNG file with its record."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "picture.png")
+        save_pictures(workspace.model, [(path, workspace.replay.latent(request.picture))])
+        return path.read_bytes()
+
+
+def video(workspace: Workspace, request: messages.Video) -> bytes:
+    """Return an MP4 file that passes through the key pictures."""
+    stops = [workspace.replay.latent(key.picture) for key in request.keys]
+    has_one_truncation = all(stop.truncation == stops[0].truncation for stop in stops)
+    frames = edit.interpolate(stops, VIDEO_STEPS, "z" if has_one_truncation else "w")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "video.mp4")
+        Board([frames]).save(path, VIDEO_FPS)
+        return path.read_bytes()

@@ -1,0 +1,127 @@
+"""The endpoints for pictures that the user brings: opened from their records, or else inverted."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+from pydantic import ValidationError
+
+from impasto import inversion
+from impasto.latents import Latent
+from impasto.provenance import Cell, Record, read_record
+from impasto.studio import messages
+from impasto.studio.fields import as_controls
+from impasto.studio.pictures import steps
+from impasto.studio.pictures.store import StoredLatent, read_latent, store_latent
+from impasto.studio.versions import ModelGone, Versions
+from impasto.studio.workers import Progress
+from impasto.studio.workspace import Json, Workspace, data_url
+from impasto_core.errors import ImpastoError
+from impasto_core.inputs.pictures import open_picture
+
+INVERSION_STEPS = 300
+STEPS_PER_REPORT = 5
+MAX_NAME_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file from the user's computer."""
+
+    name: str
+    data: bytes
+
+    @contextmanager
+    def as_file(self) -> Iterator[Path]:
+        """Yield a temporary file with the upload's contents, and as much of its name as is safe."""
+        name = Path(self.name.replace("\0", "")).name[-MAX_NAME_CHARACTERS:].lstrip(".")
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, name or "picture")
+            path.write_bytes(self.data)
+            yield path
+
+
+def open_recorded(versions: Versions, upload: Upload) -> Json | None:
+    """Return the model and the steps of a PNG that some version of the model made, and None for any other file."""
+    with upload.as_file() as path:
+        try:
+            record = read_record(path)
+        except ImpastoError:
+            return None
+    try:
+        workspace = versions.workspace(record.model)
+    except ModelGone:
+        return None
+
+    start = start_of(workspace, record, upload.name)
+    conditions = as_controls(workspace.model, start.conditions) if isinstance(start, steps.FromSeed) else {}
+    return {"model": record.model, "picture": [start.model_dump()], "conditions": conditions}
+
+
+def start_of(workspace: Workspace, record: Record, file_name: str) -> steps.FromSeed | steps.FromStore:
+    """Return the step that starts with the first picture of a file's record."""
+    try:
+        cell = record.cells[0][0]
+        if cell.tensors is None:
+            origin = cell.origin
+            return steps.FromSeed(seed=origin["seed"], conditions=origin["conditions"], truncation=cell.truncation)
+    except (LookupError, ValidationError):
+        raise ImpastoError(f"The record in {file_name} is damaged. Use `impasto invert`.") from None
+    code = f"open_pictures(model, {file_name!r})[0]"
+    return store_latent(workspace.model, StoredLatent(model=record.model, cell=cell, code=code))
+
+
+def invert(workspace: Workspace, upload: Upload, progress: Progress) -> None:
+    """Search for the latent of an uploaded picture, and report the likeness every few steps."""
+    model = workspace.model
+    _check_picture(upload, model.card.resolution)
+    with upload.as_file() as path:
+        target = data_url(Image.fromarray(inversion.picture_pixels(path, model.card.resolution, "stretch")))
+
+        def watch(step: int, latents: list[Latent]) -> None:
+            progress.give_way()
+            if step % STEPS_PER_REPORT == 0:
+                code = f"invert(model, [{upload.name!r}], steps={INVERSION_STEPS})[0]"
+                if step < INVERSION_STEPS:
+                    code += f"  # The studio stopped it at step {step}."
+                cell = Cell.of(latents[0]).model_dump()
+                progress.send(_describe_likeness(workspace, latents[0], target) | {"cell": cell, "code": code})
+
+        inversion.invert(model, [path], steps=INVERSION_STEPS, vgg=workspace.options.vgg, watch=watch)
+
+
+def _check_picture(upload: Upload, resolution: int) -> None:
+    try:
+        picture = open_picture(upload.data, resolution)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        raise ImpastoError(f"{upload.name} is not a JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF picture.") from None
+    if picture.width * picture.height > messages.MAX_UPLOAD_PIXELS:
+        raise ImpastoError(f"{upload.name} has more than {messages.MAX_UPLOAD_PIXELS:,} pixels. Scale it down first.")
+
+
+def store(workspace: Workspace, request: messages.Likeness) -> list[Json]:
+    """Keep the likeness at which an inversion ended, and return its steps."""
+    stored = StoredLatent(model=workspace.fingerprint, cell=request.cell, code=request.code, target=request.target)
+    return [store_latent(workspace.model, stored).model_dump()]
+
+
+def likeness(workspace: Workspace, request: messages.OnePicture) -> Json:
+    """Describe a stored likeness as the inversion last reported it."""
+    start = request.picture[0]
+    target = read_latent(workspace.model, start).target if isinstance(start, steps.FromStore) else None
+    if target is None:
+        raise ImpastoError("This picture did not come from an inversion. Drop a picture in to start one.")
+    return _describe_likeness(workspace, workspace.replay.latent([start]), target)
+
+
+def _describe_likeness(workspace: Workspace, latent: Latent, target: str) -> Json:
+    return {
+        "target": target,
+        "image": workspace.images([latent])[0],
+        "step": latent.origin["steps"],
+        "steps": INVERSION_STEPS,
+        "lpips": latent.origin["lpips"],
+    }

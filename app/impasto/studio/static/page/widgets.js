@@ -1,0 +1,39 @@
+// The parts that several views share: sliders, picture tiles and captioned pictures.
+
+import { button, element } from "./dom.js";
+
+/** Make a labelled slider that shows its value, and calls `onInput(number)` as it moves. */
+export function slider(name, { min = 0, max = 1, step = 0.01 }, onInput) {
+  const input = element("input", { type: "range", min, max, step, ariaLabel: name });
+  input.oninput = () => onInput(input.valueAsNumber);
+  const shownValue = element("span", { className: "value", ariaHidden: "true" });
+  return element("label", { className: "slider" }, element("span", {}, name), input, shownValue);
+}
+
+/** Move a slider to `value`, and write `text` beside it. */
+export function setSlider(row, value, text = value.toFixed(2)) {
+  const input = row.querySelector("input");
+  input.value = value;
+  input.ariaValueText = text;
+  row.querySelector(".value").textContent = text;
+}
+
+/** Make a button that shows a picture. It stays in place when its picture changes, and so keeps the focus. */
+export function tile(onPress) {
+  const image = element("img", { alt: "", decoding: "sync", draggable: false });
+  const made = button(image, onPress, { className: "tile", ariaLabel: "Picture" });
+  made.append(element("span"));
+  return made;
+}
+
+/** Show the image at the address `image` in a tile. `name` is for screen readers, and `caption` is written on it. */
+export function setTile(made, image, name, caption = "") {
+  made.querySelector("img").src = image;
+  made.querySelector("span").textContent = caption;
+  made.ariaLabel = name;
+}
+
+/** Make a picture with a caption under it. */
+export function figure(image, caption) {
+  return element("figure", {}, element("img", { src: image, alt: "" }), element("figcaption", {}, caption));
+}

@@ -1,0 +1,130 @@
+// The Invert view: brings a picture in, from its record if it has one, and otherwise by a search for its likeness.
+
+import { byId } from "../page/dom.js";
+import { mirror } from "../page/mirror.js";
+import { clearError } from "../page/notices.js";
+import { ask, post, reports } from "../page/server.js";
+import { state, update, watch } from "../page/state.js";
+import { refine } from "../page/steps.js";
+import { useModel } from "./versions.js";
+
+const MOST_MEGABYTES = 32;
+
+/** The search that is under way, if any: its `controller`, which stops it, and a promise that it has `ended`. */
+let search = null;
+let refreshLikeness;
+
+/** Set up the view, and accept a file that is dropped anywhere on the page. */
+export function setUpInvert() {
+  byId("file").onchange = () => {
+    const [file] = byId("file").files;
+    // Emptied, the input reports the same file again if it is chosen again.
+    byId("file").value = "";
+    return bringIn(file);
+  };
+  addEventListener("dragover", (event) => event.preventDefault());
+  addEventListener("drop", (event) => {
+    event.preventDefault();
+    return bringIn(event.dataTransfer.files[0]);
+  });
+
+  byId("stop").onclick = stopSearch;
+  byId("refine-likeness").onclick = async () => {
+    await stopSearch();
+    refine(state.likeness);
+  };
+
+  const request = () => (state.view === "invert" && state.likeness.length > 0 ? { picture: state.likeness } : null);
+  refreshLikeness = mirror(byId("inversion"), "likeness", request, drawReport);
+  watch(() => state.likeness, drawButtons);
+  watch(() => state.model, stopSearch, { immediately: false });
+}
+
+async function bringIn(file) {
+  if (file === undefined) {
+    return;
+  }
+  clearError();
+  if (file.size > MOST_MEGABYTES * 2 ** 20) {
+    throw new Error(`${file.name} is over the limit of ${MOST_MEGABYTES} MB. Scale it down first.`);
+  }
+  const query = new URLSearchParams({ name: file.name });
+  const reply = await post(`open?${query}`, file);
+  const recorded = await reply.json();
+  if (recorded !== null) {
+    await openRecorded(recorded);
+    return;
+  }
+
+  await stopSearch();
+  update({ view: "invert", inspected: [], likeness: [] });
+  const controller = new AbortController();
+  const ended = runSearch(`invert?${query}`, file, controller.signal).finally(() => {
+    search = null;
+    drawButtons();
+  });
+  search = { controller, ended };
+  drawButtons();
+  await ended;
+}
+
+/** Open a picture that carries its record, with the model that made it. One from a seed sets Create's controls too. */
+async function openRecorded({ model, picture, conditions }) {
+  if (model !== state.model) {
+    await useModel(model);
+  }
+  const [start] = picture;
+  if (start.kind === "seed") {
+    update({ view: "create", conditions, psi: start.truncation.psi, firstSeed: start.seed, inspected: picture });
+  } else {
+    refine(picture);
+  }
+}
+
+/** Show the search as it goes. When it ends or is stopped, the likeness on the screen enters the state. */
+async function runSearch(endpoint, file, signal) {
+  const fingerprint = state.model;
+  let lastReport = null;
+  drawWaiting();
+  try {
+    for await (const report of reports(endpoint, file, signal)) {
+      lastReport = report;
+      drawReport(report);
+    }
+  } catch (error) {
+    if (!signal.aborted) {
+      throw error;
+    }
+  }
+  if (lastReport !== null && fingerprint === state.model) {
+    const { cell, code, target } = lastReport;
+    update({ likeness: await ask("store", { cell, code, target }) });
+    refreshLikeness();
+  }
+}
+
+async function stopSearch() {
+  search?.controller.abort();
+  await search?.ended;
+}
+
+function drawWaiting() {
+  byId("target").removeAttribute("src");
+  byId("likeness").removeAttribute("src");
+  byId("progress").removeAttribute("value");
+  byId("distance").textContent = "Getting ready. The first time, this downloads VGG16 (550 MB).";
+  byId("refine-likeness").disabled = true;
+}
+
+function drawReport({ target, image, step, steps, lpips }) {
+  byId("target").src = target;
+  byId("likeness").src = image;
+  byId("distance").textContent = `Step ${step} of ${steps}, distance ${lpips.toFixed(3)}`;
+  byId("progress").value = step / steps;
+  byId("refine-likeness").disabled = false;
+}
+
+function drawButtons() {
+  byId("inversion").hidden = search === null && state.likeness.length === 0;
+  byId("stop").disabled = search === null;
+}

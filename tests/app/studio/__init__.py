@@ -1,0 +1,1 @@
+"""Tests of the studio. They form a package, so that their browser closes before other tests run."""
