@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from impasto.latents import Latent, LatentTensors, shared_space, stack
@@ -28,7 +29,8 @@ class Direction(Settings):
     """A step in a model's latent space, which `impasto.edit.shift` adds to a picture.
 
     `w`, `z` and `c` are the steps in each of these spaces, or None where the direction does not move. `model` is the
-    fingerprint of the model that it belongs to.
+    fingerprint of the model that it belongs to. A direction between two conditions names the `fields` in which they
+    differ; that is not saved with it.
     """
 
     format: Literal["impasto-direction"] = "impasto-direction"
@@ -37,13 +39,17 @@ class Direction(Settings):
     w: list[list[float]] | None = None
     z: list[float] | None = None
     c: list[float] | None = None
+    fields: tuple[str, ...] = Field(default=(), exclude=True)
 
     @classmethod
     def between(cls, model: Model, source: Conditions, target: Conditions) -> "Direction":
         """Return the step in w from one condition's centre of mass to another's (Dobler et al. 2022, equation 5)."""
-        source_centre = model.space.centre(model.space.encode(source))
-        target_centre = model.space.centre(model.space.encode(target))
-        return cls(model=model.card.fingerprint, w=(target_centre - source_centre).tolist())
+        source_c = model.space.encode(source)
+        target_c = model.space.encode(target)
+        step = model.space.centre(target_c) - model.space.centre(source_c)
+        changes = model.schema.split((target_c - source_c)[None].cpu().numpy())
+        fields = tuple(name for name, change in changes.items() if change.any())
+        return cls(model=model.card.fingerprint, w=step.tolist(), fields=fields)
 
     @classmethod
     def from_examples(

@@ -38,11 +38,18 @@ def blend(latents: Sequence[Latent], weights: Tensor, space: Space = "z") -> lis
 
     if space == "w":
         w = torch.tensordot(weights, sources.w, dims=1)
-        return _unstack(first, w, z, c, "interpolation")
-    if space == "z" and all(latent.truncation == first.truncation for latent in latents):
+        mixtures = _unstack(first, w, z, c, "interpolation")
+    elif space == "z" and all(latent.truncation == first.truncation for latent in latents):
         offsets = torch.stack([latent.offset() for latent in latents])
-        return _remap(first, z, c, torch.tensordot(weights, offsets, dims=1), "interpolation")
-    raise ImpastoError("Interpolate in the space w, or in z between pictures of equal truncation.")
+        mixtures = _remap(first, z, c, torch.tensordot(weights, offsets, dims=1), "interpolation")
+    else:
+        raise ImpastoError("Interpolate in the space w, or in z between pictures of equal truncation.")
+
+    slides = {field: torch.tensordot(weights, stacked, dims=1) for field, stacked in _stack_slides(latents).items()}
+    return [
+        replace(mixture, slides={field: rows[row] for field, rows in slides.items()})
+        for row, mixture in enumerate(mixtures)
+    ]
 
 
 def interpolate(stops: Sequence[Latent], steps: int = 8, space: Space = "z") -> list[Latent]:
@@ -83,7 +90,11 @@ def mix(base: Latent, other: Latent, layers: Iterable[int]) -> Latent:
         raise ImpastoError(f"This model has the layers 0 to {layer_count - 1}.")
     w = base.w.clone()
     w[layers] = other.w[layers]
-    return replace(base, w=w, origin={"edit": "style mixing"})
+    slides = {}
+    for field, (base_slide, other_slide) in _stack_slides([base, other]).items():
+        base_slide[layers] = other_slide[layers]
+        slides[field] = base_slide
+    return replace(base, w=w, origin={"edit": "style mixing"}, slides=slides)
 
 
 def vicinity(
@@ -108,12 +119,17 @@ def vicinity(
     c = latent.c.expand(count, -1)
     if across is not None:
         c = c.lerp(_redraw_field(latent, across, count, seed), amount)
+        latent = _take_back_slides(latent, [across], amount)
     return _remap(latent, z, c, latent.offset(), "vicinity")
 
 
 def transfer(latent: Latent, conditions: Conditions, amount: float = 1.0) -> Latent:
-    """Return the picture with the same z, and the named fields moved `amount` of the way to the given values."""
+    """Return the picture with the same z, and the named fields moved `amount` of the way to the given values.
+
+    An earlier shift between two values of those fields fades as they move, so the picture ends at the given values.
+    """
     _check_finite("amount", amount)
+    latent = _take_back_slides(latent, conditions, amount)
     target_c = latent.space.encode(conditions, base=latent.c)
     c = latent.c.lerp(target_c, amount)
     return _remap_one(latent, latent.z, c, latent.offset(), "transfer")
@@ -126,13 +142,34 @@ def shift(latent: Latent, direction: Direction, strength: float = 1.0) -> Latent
     z = latent.z + strength * step.z
     c = latent.c + strength * step.c
     offset = latent.offset() + strength * step.w
-    return _remap_one(latent, z, c, offset, "shift")
+    slides = dict(latent.slides)
+    for field in direction.fields:
+        slides[field] = slides.get(field, 0) + strength * step.w / len(direction.fields)
+    return _remap_one(replace(latent, slides=slides), z, c, offset, "shift")
 
 
 def truncate(latent: Latent, psi: float, centre: Centre = "conditional", cutoff: int | None = None) -> Latent:
     """Return the picture under another truncation. The offset that an edit or an inversion added stays whole."""
     retruncated = replace(latent, truncation=Truncation.of(psi, centre, cutoff))
     return _remap_one(retruncated, latent.z, latent.c, latent.offset(), "truncation")
+
+
+def _take_back_slides(latent: Latent, fields: Iterable[str], share: float) -> Latent:
+    """Return the latent without a share of its earlier slides along some fields."""
+    w = latent.w
+    slides = dict(latent.slides)
+    for field in latent.space.schema.select(fields).names:
+        if field in slides:
+            w = w - share * slides[field]
+            slides[field] = (1 - share) * slides[field]
+    return replace(latent, w=w, slides=slides)
+
+
+def _stack_slides(latents: Sequence[Latent]) -> dict[str, Tensor]:
+    """Return, for each field along which any of the latents has slid, all their slides as [N, layers, width]."""
+    fields = {field for latent in latents for field in latent.slides}
+    no_slide = torch.zeros_like(latents[0].w)
+    return {field: torch.stack([latent.slides.get(field, no_slide) for latent in latents]) for field in fields}
 
 
 def _redraw_field(latent: Latent, name: str, count: int, seed: int) -> Tensor:

@@ -1,7 +1,7 @@
 """Latents, which stand for pictures before they are drawn, and on which edits work."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
@@ -22,6 +22,9 @@ class Latent:
     `w`, of shape [layers, width], decides the pixels. It is the truncated mapping of the random vector `z` and the
     condition vector `c`, plus any offset that an edit or an inversion added. `origin` says how the latent was made:
     it holds either a `seed` and `conditions`, or the name of an `edit`.
+
+    A slide from one condition to another moves `w` and leaves `c` alone. `slides` holds that part of the offset for
+    each field, so that giving the field another value later can take it back.
     """
 
     space: LatentSpace
@@ -30,6 +33,7 @@ class Latent:
     c: Tensor
     truncation: Truncation
     origin: dict[str, Any]
+    slides: dict[str, Tensor] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -39,7 +43,7 @@ class Latent:
         conditions = self.origin["conditions"]
         if not conditions:
             return f"seed {self.origin['seed']}"
-        return ", ".join(f"{field}: {value}" for field, value in conditions.items())
+        return ", ".join(f"{name}: {value}" for name, value in conditions.items())
 
     @property
     def natural_size(self) -> tuple[int, int]:

@@ -28,6 +28,7 @@ def _add_scaling(record: Header) -> Header:
     return record | {"version": 2, "size": None, "upscaler": None}
 
 
+SLIDE_PREFIX = "slide."
 RECORD_FORMAT = Format("picture record", 2, migrations={1: _add_scaling})
 
 
@@ -35,7 +36,7 @@ class Cell(Settings):
     """The stored form of one latent.
 
     A picture that came straight from a seed needs only its `origin` and `truncation`. An edited or inverted one also
-    carries `tensors`: its w, z and c as a safetensors file in base64.
+    carries `tensors`: its w, z, c and slides as a safetensors file in base64.
     """
 
     origin: dict[str, Any]
@@ -48,6 +49,7 @@ class Cell(Settings):
         if "seed" in latent.origin:
             return cls(origin=latent.origin, truncation=latent.truncation)
         tensors = {"w": latent.w, "z": latent.z, "c": latent.c}
+        tensors |= {SLIDE_PREFIX + field: slide for field, slide in latent.slides.items()}
         data = safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
         return cls(origin=latent.origin, truncation=latent.truncation, tensors=base64.b64encode(data).decode())
 
@@ -61,7 +63,12 @@ class Cell(Settings):
         except (KeyError, TypeError, binascii.Error, SafetensorError) as error:
             raise ImpastoError(f"The picture's record is damaged ({error}). Use `impasto invert`.") from None
 
-        latent = Latent(model.space, w, z, c, self.truncation, self.origin)
+        slides = {
+            name.removeprefix(SLIDE_PREFIX): tensor.to(w)
+            for name, tensor in tensors.items()
+            if name.startswith(SLIDE_PREFIX)
+        }
+        latent = Latent(model.space, w, z, c, self.truncation, self.origin, slides)
         if not _fits_its_model(latent):
             raise ImpastoError("The picture's record does not fit this model. Use `impasto invert`.")
         return latent
@@ -73,7 +80,7 @@ def _fits_its_model(latent: Latent) -> bool:
     if latent.z.shape != (generator.prior.dimensions,) or latent.c.shape != (generator.schema.width,):
         return False
     mapped = generator.map(latent.z[None], latent.c[None])[0]
-    return latent.w.shape == mapped.shape and bool(latent.w.isfinite().all())
+    return all(w.shape == mapped.shape and w.isfinite().all() for w in [latent.w, *latent.slides.values()])
 
 
 class Record(Settings):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from comparisons import largest_difference
+from comparisons import BLUE, RED, largest_difference
 from impasto import edit
 from impasto.directions import Direction
 from studio_page import (
@@ -102,6 +102,23 @@ def test_every_edit_works_with_every_kind_of_field(page, model):
         direction = Direction.between(model, {field: source}, {field: target})
         assert_shows(page, CENTRE, picture_of(model, edit.shift(latent, direction, 2)))
         expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_transfer_after_a_slide_goes_from_the_slid_picture_to_the_asked_value(page, model):
+    button(page, "Blue").click()
+    refine_seed(page, 0)
+    page.get_by_label("From", exact=True).select_option("Blue")
+    page.get_by_label("To", exact=True).select_option("Red")
+    slider(page, "Strength").fill("1")
+    button(page, "Confirm").click()
+    slid = shown(page, CENTRE)
+    choose_mode(page, "Transfer to another style")
+
+    for conditions in (BLUE, RED):
+        page.get_by_role("button", name=f"{conditions['style']} 100%").click()
+        assert_shows(page, CENTRE, model.generate(0, conditions)[0])
+    slider(page, "Amount").fill("0")
+    assert_shows(page, CENTRE, slid)
 
 
 def test_undo_drops_a_preview_first_and_counts_every_quick_press(page):
