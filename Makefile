@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: repro test lint lint-web setup lock
+.PHONY: repro reference test lint lint-web setup lock
 
 repro: setup
 	.venv/bin/dvc repro
@@ -19,6 +19,10 @@ lint: setup
 # The studio's JavaScript, HTML and CSS. Only this needs Node. `make lint-web BIOME_FLAGS=--write` mends what it can.
 lint-web:
 	npx --yes @biomejs/biome@2.6.12 check --error-on-warnings $(BIOME_FLAGS)
+
+# Writes docs/commands.md and docs/python.md from the source.
+reference: setup
+	.venv/bin/python docs/write_reference.py
 
 setup: .venv/installed
 
