@@ -1,1 +1,1 @@
-"""Scrapy spiders, which hand over files, and a synthetic gallery to try them on."""
+"""Crawlers for WikiArt and for logos, which hand over folders of files, and a synthetic gallery to try them on."""

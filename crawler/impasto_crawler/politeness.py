@@ -1,50 +1,50 @@
-"""Scrapy's settings: how fast to ask, whom to ask, and under what name."""
+"""The manners that every crawler shares: its name, robots.txt, and requests to wait."""
 
-import ipaddress
+import math
+import time
+from email.utils import mktime_tz, parsedate_tz
 from importlib.metadata import version
-from typing import Any
-from urllib.parse import urlsplit
 
+from protego import Protego
 
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def allowed_domains(base_url: str) -> list[str]:
-    """The site and its subdomains, which hold the images. Links and redirects elsewhere are not followed."""
-    host = (urlsplit(base_url).hostname or "").removeprefix("www.")
-    return [host, "localhost", "127.0.0.1"] if is_loopback(base_url) else [host]
+ROBOT_NAME = "Impasto"
+# Too Many Requests and Service Unavailable, the two replies that may carry a Retry-After header.
+WAIT_STATUSES = (429, 503)
+MAX_RETRY_AFTER_SECONDS = 365 * 24 * 3600
 
 
 def user_agent(subject: str) -> str:
-    return f"Impasto/{version('impasto')} (research crawler for {subject}; obeys robots.txt)"
+    """Return the User-Agent header of the crawler that looks for `subject`."""
+    return f"{ROBOT_NAME}/{version('impasto')} (research crawler for {subject}; obeys robots.txt)"
 
 
-def scrapy_settings(base_url: str, delay_seconds: float) -> dict[str, Any]:
-    local = is_loopback(base_url)
-    return {
-        "USER_AGENT": user_agent("painting metadata"),
-        "ROBOTSTXT_OBEY": True,
-        "AUTOTHROTTLE_ENABLED": not local,
-        "AUTOTHROTTLE_START_DELAY": 1,
-        "AUTOTHROTTLE_TARGET_CONCURRENCY": 2,
-        "DOWNLOAD_DELAY": 0 if local else delay_seconds,
-        "CONCURRENT_REQUESTS_PER_DOMAIN": 8 if local else 2,
-        "HTTPPROXY_ENABLED": not local,
-        "DOWNLOAD_TIMEOUT": 120,
-        "DOWNLOAD_MAXSIZE": 1 << 27,
-        "DOWNLOAD_WARNSIZE": 0,
-        "DOWNLOAD_VERIFY_CERTIFICATES": True,
-        "DOWNLOAD_HANDLERS": dict.fromkeys(("data", "file", "ftp", "s3")),
-        # The spider handles 429 and 503 itself, because Scrapy would retry them without waiting.
-        "RETRY_HTTP_CODES": [408, 500, 502, 504, 522, 524],
-        "METAREFRESH_ENABLED": False,
-        "COOKIES_ENABLED": False,
-        "TELNETCONSOLE_ENABLED": False,
-        "REMOTE_CONTROL_ENABLED": False,
-        "TWISTED_REACTOR_ENABLED": False,
-    }
+def is_passing_error(status: int) -> bool:
+    """Tell whether an HTTP status says that the server cannot answer now, rather than that it has nothing to give.
+
+    Such a status for robots.txt means that nothing may be fetched, whereas a missing robots.txt allows everything
+    (RFC 9309, section 2.3.1).
+    """
+    return status >= 500 or status in (408, 429)
+
+
+class RobotRules:
+    """The rules that one robots.txt sets for Impasto. An empty file allows everything."""
+
+    def __init__(self, body: bytes = b"") -> None:
+        self._parser = Protego.parse(body.decode("utf-8-sig", "replace"))
+
+    def allow(self, url: str) -> bool:
+        """Tell whether `url` may be fetched."""
+        return self._parser.can_fetch(url, ROBOT_NAME)
+
+
+def retry_after_seconds(header: str) -> int | None:
+    """Return the wait that a Retry-After header asks for, as seconds or as a date, or None if it is neither."""
+    text = header.strip()
+    try:
+        if text.isdecimal():
+            return min(int(text), MAX_RETRY_AFTER_SECONDS)
+        date = parsedate_tz(text)
+        return None if date is None else max(0, math.ceil(mktime_tz(date) - time.time()))
+    except (ValueError, OverflowError):
+        return None

@@ -1,126 +1,101 @@
 """Crawling a list of sites for their icons, or a list of addresses for their pictures."""
 
 import asyncio
-import logging
-import sqlite3
-from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
-
-from tqdm import tqdm
-from yarl import URL
 
 from impasto_core.errors import ImpastoError
 from impasto_core.folders import CRAWL
-from impasto_core.signals import stop_request
+from impasto_core.formats import Header
 from impasto_core.state import exclusive
-from impasto_crawler.icons import finding
-from impasto_crawler.icons.fetching import Fetcher
-from impasto_crawler.icons.finding import FAILED, ICON, NOT_SQUARE, SAVED, SENSITIVE, UNREADABLE, Outcome
-from impasto_crawler.icons.ledger import Ledger
+from impasto_crawler.icons.entries import EntryList
+from impasto_crawler.icons.finding import listed_picture, site_icon
+from impasto_crawler.icons.folder import adopt_outcomes, write_outcomes
 from impasto_crawler.icons.lists import Entry, read_addresses, read_sites
+from impasto_crawler.icons.outcomes import SAVED, Outcome, current_outcome, migrate_version_1
+from impasto_crawler.icons.report import Tally
+from impasto_crawler.icons.workers import Finder, fetch_entries
+from impasto_crawler.journal import Journal, open_journal
+from impasto_crawler.output import claim_crawl, earlier_header, interruptible, write_header
 from impasto_crawler.settings import CrawlSettings
 
-Find = Callable[[Fetcher, Entry], Awaitable[Outcome]]
-HEADINGS = {
-    SENSITIVE: "Flagged as sensitive",
-    FAILED: "Failed requests",
-    UNREADABLE: "Unreadable files",
-    NOT_SQUARE: "Non-square images",
-    SAVED: "Total images saved",
-}
-PER_HOST = 4
+
+@dataclass(frozen=True)
+class ListKind:
+    """A kind of list: the `site` that its crawl's header names, how to read it, and how to find an entry's picture."""
+
+    site: str
+    read: Callable[[Path], Iterator[Entry]]
+    find: Finder
+    example: str
+
+
+FAVICONS = ListKind("favicons", read_sites, site_icon, example="example.org or 1,example.org")
+IMAGES = ListKind("images", read_addresses, listed_picture, example="https://example.org/a.png")
 
 
 def crawl_favicons(settings: CrawlSettings, out: Path) -> str:
-    """Returns the supplement's Table 2. A rerun fetches only what is new or may have passed."""
+    """Fetch the icon of each site in `settings.sites`, and return a table of what became of them."""
     if settings.sites is None:
         raise ImpastoError("Give the list of sites with --sites, or as crawl.sites in params.yaml.")
-    return _crawl("favicons", settings.sites, read_sites(settings.sites), finding.site_icon, settings, out)
+    return _crawl_list(FAVICONS, settings.sites, settings, out)
 
 
 def crawl_images(settings: CrawlSettings, out: Path) -> str:
+    """Fetch the picture at each address in `settings.urls`, and return a table of what became of them."""
     if settings.urls is None:
         raise ImpastoError("Give the list of addresses with --urls, or as crawl.urls in params.yaml.")
-    return _crawl("images", settings.urls, read_addresses(settings.urls), finding.listed_picture, settings, out)
+    return _crawl_list(IMAGES, settings.urls, settings, out)
 
 
-def _crawl(kind: str, path: Path, entries: Iterator[Entry], find: Find, settings: CrawlSettings, out: Path) -> str:
-    with CRAWL.claim(out), exclusive("crawls", f"{out.absolute().name}-{kind}") as state:
-        if CRAWL.holds(out) and CRAWL.read_header(out)["site"] != kind:
-            raise ImpastoError(f"{out} holds another kind of crawl. Choose another output folder.")
-        try:
-            with closing(Ledger(state, entries)) as ledger:
-                if not ledger.count("urls != '[]'"):
-                    example = "example.org or 1,example.org" if kind == "favicons" else "https://example.org/a.png"
-                    raise ImpastoError(f"{path} names no addresses. Write one on each line, as in {example}.")
-                if CRAWL.holds(out):
-                    ledger.adopt(out)
-                with stop_request() as stop:
-                    asyncio.run(_fetch(ledger, find, settings, stop))
-                if stop.is_set():
-                    logging.getLogger("impasto").warning("Stopped. The same command resumes.")
-                    raise KeyboardInterrupt
-                return _finish(kind, ledger, out)
-        except sqlite3.DatabaseError as error:
-            raise ImpastoError(f"The crawl's state in {state} cannot be used: {error}.") from None
+def _crawl_list(kind: ListKind, path: Path, settings: CrawlSettings, out: Path) -> str:
+    """Crawl the list at `path`. A rerun fetches only what is new, or failed in a way that may pass."""
+    with (
+        claim_crawl(out, kind.site, path),
+        exclusive("crawls", f"{out.absolute().name}-{kind.site}") as state,
+        open_journal(state, Outcome) as journal,
+        closing(EntryList(kind.read(path))) as entries,
+    ):
+        if not any(entry.urls for entry in entries):
+            raise ImpastoError(f"{path} names no addresses. Write one on each line, as in {kind.example}.")
+        migrate_version_1(journal)
+        earlier = earlier_header(out)
+        if earlier and earlier["site"] == kind.site:
+            adopt_outcomes(out, journal)
+        with interruptible() as stop:
+            asyncio.run(fetch_entries(entries, journal, kind.find, settings, stop))
+
+        tally = Tally((outcome for _, outcome in _outcomes(entries, journal)), entries.lines)
+        table = tally.table(is_of_icons=kind is FAVICONS)
+        if failure := _explain_failure(tally, earlier, settings):
+            raise ImpastoError(f"{failure} Check the list and the network; a rerun tries again.\n{table}")
+        with CRAWL.write(out) as folder:
+            write_outcomes(_outcomes(entries, journal), journal, folder)
+            (folder / "report.txt").write_text(table + "\n", "utf-8")
+            write_header(folder, kind.site, complete=True, counts=tally.counts, scaling=tally.scaling)
+        return table
 
 
-async def _fetch(ledger: Ledger, find: Find, settings: CrawlSettings, stop: Event) -> None:
-    # Name lookups run in threads, and a dead name holds one for seconds.
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * settings.connections))
-    (count, remaining), total = ledger.open_entries(), ledger.count()
-    turns: dict[str | None, tuple[asyncio.Semaphore, list[Entry]]] = {}
-
-    async def work(fetcher: Fetcher, progress: tqdm) -> None:
-        while not stop.is_set() and (entry := next(remaining, None)):
-            # An entry's time starts with its turn, or a list on one host would time out in its own queue.
-            turn, waiting = turns.setdefault(host := URL(entry.urls[0]).raw_host, (asyncio.Semaphore(PER_HOST), []))
-            waiting.append(entry)
-            try:
-                async with turn, asyncio.timeout(settings.site_seconds):
-                    if stop.is_set():
-                        return
-                    outcome = await find(fetcher, entry)
-            except TimeoutError:
-                outcome = Outcome(FAILED, "too slow", final=False)
-            waiting.pop()
-            if not waiting:
-                del turns[host]
-            ledger.add(entry, outcome)
-            progress.update()
-
-    with tqdm(desc="Crawling", total=total, initial=total - count, unit=" sites", disable=None) as progress:
-        async with Fetcher(ledger.is_listed, 2 * PER_HOST) as fetcher:
-            await asyncio.gather(*(work(fetcher, progress) for _ in range(settings.connections)))
+def _outcomes(entries: EntryList, journal: Journal[Outcome]) -> Iterator[tuple[str, Outcome]]:
+    """Yield each entry's name and outcome, once all have been tried."""
+    for entry in entries:
+        outcome = current_outcome(journal, entry)
+        assert outcome is not None
+        yield entry.name, outcome
 
 
-def _finish(kind: str, ledger: Ledger, out: Path) -> str:
-    reasons, sides, counts, lines = ledger.reasons(), ledger.sides(), Counter[str](), []
-    for status, heading in HEADINGS.items():
-        own = {reason: count for each, reason, count in reasons if each == status}
-        counts[status] = sum(own.values())
-        if status != SENSITIVE or kind == "images":
-            lines += [(heading, counts[status], ""), *((f"  {why}", count, "") for why, count in own.items() if why)]
-    rules: dict[str, Callable[[int], bool]] = {
-        f"Native {ICON} px": ICON.__eq__,
-        "Scaled up": ICON.__gt__,
-        "Scaled down": ICON.__lt__,
-    }
-    scaling = {name: sum(count for side, count in sides.items() if rule(side)) for name, rule in rules.items()}
-    if kind == "favicons" and counts[SAVED]:
-        lines += [(f"  {name}", count, f"{count / counts[SAVED]:8.1%}") for name, count in scaling.items()]
-    repeated = ledger.listed - counts.total()
-    lines = [("Listed", ledger.listed, ""), *[("Listed again", repeated, "")] * bool(repeated), *lines]
-    table = "\n".join(f"{label:54}{count:10,}{share}" for label, count, share in lines)
-    if not counts[SAVED]:
-        raise ImpastoError(f"No picture could be saved. Check the list and the network; a rerun tries again.\n{table}")
-    with CRAWL.write(out) as folder:
-        ledger.write(folder)
-        (folder / "report.txt").write_text(table + "\n", "utf-8")
-        header = {"complete": True, "synthetic": False, "site": kind, "counts": counts, "scaling": scaling}
-        CRAWL.write_header(folder, header)
-    return table
+def _explain_failure(tally: Tally, earlier: Header | None, settings: CrawlSettings) -> str | None:
+    """Return why this crawl must not be written, or None if it may."""
+    saved = tally.counts[SAVED]
+    if saved == 0:
+        return "No picture could be saved."
+    saved_earlier = earlier.get("counts", {}).get(SAVED, 0) if earlier else 0
+    passing_share = tally.passing_failures / sum(tally.counts.values())
+    if saved < saved_earlier and passing_share > settings.max_missing:
+        return (
+            f"{passing_share:.0%} of the list could not be reached (crawl.max_missing is {settings.max_missing}), "
+            f"so the earlier crawl of {saved_earlier:,} pictures stays."
+        )
+    return None

@@ -40,11 +40,14 @@ MOODS = {
     "something else": "plain",
 }
 VOTES = 5
+SECOND_TAG_SHARE = 0.2
+# The share of votes that go to the picture's own emotion. The others fall at random.
+FAITHFUL_VOTE_SHARE = 0.85
 
 
 @dataclass(frozen=True)
 class Painting:
-    """`palette` is the imaginary painter's; `seed` decides all that the labels leave open."""
+    """The labels of one picture. `palette` names the imaginary painter, and `seed` decides all that they leave open."""
 
     number: int
     style: str
@@ -56,47 +59,62 @@ class Painting:
 
     @property
     def painter(self) -> str:
+        """The imaginary painter's name."""
         return f"Synthetic {self.palette}"
 
     @property
     def artist_slug(self) -> str:
+        """The painter's name in addresses."""
         return f"synthetic-{self.palette.lower()}"
 
     @property
     def slug(self) -> str:
+        """The last part of the page's address."""
         return f"{self.genre.replace(' ', '-')}-no-{self.number}"
 
     @property
     def file(self) -> str:
-        """As in ArtEmis, some names end in a number that the page's address lacks."""
+        """The image file's name. As in ArtEmis, some end in a number that the page's address lacks."""
         return self.slug + ("(1)" if self.number % 30 == 0 else "")
 
 
 def catalogue(count: int, seed: int) -> list[Painting]:
-    """Fields are shuffled independently, so that each one's effect can be told apart."""
+    """Return the labels of `count` pictures. Each field is shuffled on its own, so their effects can be told apart."""
     rng = random.Random(seed)
-
-    def column(quota: dict[str, int]) -> list[str]:
-        values = [value for value, share in quota.items() for _ in range(share)]
-        return rng.sample([values[i * len(values) // count] for i in range(count)], count)
-
+    columns = [_shuffled_column(quota, count, rng) for quota in (STYLES, GENRES, PAINTERS, TAGS, EMOTIONS)]
     paintings = []
-    columns = zip(*map(column, (STYLES, GENRES, PAINTERS, TAGS, EMOTIONS)), strict=True)
-    for number, (style, genre, palette, tag, emotion) in enumerate(columns, 1):
-        tags = {tag, rng.choice(list(TAGS)) if tag and rng.random() < 0.2 else ""} - {""}
-        votes = [emotion if rng.random() < 0.85 else rng.choice(list(EMOTIONS)) for _ in range(VOTES)]
-        paintings.append(
-            Painting(number, style, genre, palette, tuple(sorted(tags)), tuple(votes), rng.getrandbits(32))
+    for number, (style, genre, palette, tag, emotion) in enumerate(zip(*columns, strict=True), 1):
+        tags = {tag}
+        if tag and rng.random() < SECOND_TAG_SHARE:
+            tags.add(rng.choice(list(TAGS)))
+        votes = [emotion if rng.random() < FAITHFUL_VOTE_SHARE else rng.choice(list(EMOTIONS)) for _ in range(VOTES)]
+        painting = Painting(
+            number=number,
+            style=style,
+            genre=genre,
+            palette=palette,
+            tags=tuple(sorted(tags - {""})),
+            votes=tuple(votes),
+            seed=rng.getrandbits(32),
         )
+        paintings.append(painting)
     return paintings
 
 
+def _shuffled_column(quota: dict[str, int], count: int, rng: random.Random) -> list[str]:
+    """Return `count` values in random order, in the proportions of `quota`."""
+    full_column = [value for value, share in quota.items() for _ in range(share)]
+    column = [full_column[index * len(full_column) // count] for index in range(count)]
+    return rng.sample(column, count)
+
+
 def write_annotations(paintings: list[Painting], path: Path) -> None:
-    """The votes in ArtEmis's columns, with an utterance from a template."""
+    """Write the votes as a CSV in ArtEmis's columns, each with an utterance from a template."""
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["art_style", "painting", "emotion", "utterance", "repetition"])
-        for p in paintings:
-            for vote in p.votes:
-                utterance = f"This synthetic {p.genre} looks {MOODS[vote]}."
-                writer.writerow([p.style, f"{p.artist_slug}_{p.file}", vote, utterance, VOTES])
+        for painting in paintings:
+            name = f"{painting.artist_slug}_{painting.file}"
+            for vote in painting.votes:
+                utterance = f"This synthetic {painting.genre} looks {MOODS[vote]}."
+                writer.writerow([painting.style, name, vote, utterance, VOTES])

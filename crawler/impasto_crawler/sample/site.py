@@ -14,6 +14,7 @@ from jinja2 import Template
 from impasto_crawler.sample.catalogue import Painting
 from impasto_crawler.sample.pictures import paint
 
+# A status, headers and a body.
 Reply = tuple[int, dict[str, str], bytes]
 PAGE = Template(
     """<!DOCTYPE html>
@@ -33,14 +34,14 @@ PAGE = Template(
 
 
 def page(image: str, **values: Any) -> Reply:
-    """A painting's page. `values` are its title, painter, style, genre and tags."""
+    """Return a painting's page that shows `image`. `values` are its title, painter, style, genre and tags."""
     html = PAGE.render(image=image, record=json.dumps({"image": image, "images": None}), **values)
     return 200, {"Content-Type": "text/html; charset=utf-8"}, html.encode()
 
 
 @contextmanager
 def loopback_server(answer: Callable[[str], Reply]) -> Iterator[str]:
-    """Answer each GET by its path, on a free port, until the block ends. Yields the base URL."""
+    """Yield the base URL of a server on a free loopback port, which answers each GET with `answer(path)`."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -55,6 +56,7 @@ def loopback_server(answer: Callable[[str], Reply]) -> Iterator[str]:
             self.wfile.write(body)
 
         def handle(self) -> None:
+            # A client may hang up at any moment.
             with suppress(ConnectionError):
                 super().handle()
 
@@ -65,7 +67,7 @@ def loopback_server(answer: Callable[[str], Reply]) -> Iterator[str]:
         request_queue_size = 64
 
     with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
@@ -74,19 +76,26 @@ def loopback_server(answer: Callable[[str], Reply]) -> Iterator[str]:
 
 @contextmanager
 def serve(paintings: list[Painting]) -> Iterator[str]:
-    """Image addresses are relative, so that a crawl does not depend on the port."""
-    pages = {f"/en/{p.artist_slug}/{p.slug}": p for p in paintings}
-    images = {_image_path(p): p for p in paintings}
+    """Yield the base URL of the gallery. Image addresses are relative, so that a crawl does not depend on the port."""
+    pages = {f"/en/{painting.artist_slug}/{painting.slug}": painting for painting in paintings}
+    images = {_image_path(painting): painting for painting in paintings}
 
     def answer(path: str) -> Reply:
         if path == "/robots.txt":
             return 200, {"Content-Type": "text/plain"}, b"User-agent: *\nAllow: /\n"
-        if p := pages.get(path):
-            title = f"Synthetic {p.genre} no. {p.number}"
-            return page(_image_path(p), title=title, painter=p.painter, style=p.style, genre=p.genre, tags=p.tags)
-        if p := images.get(path.partition("!")[0]):
+        if painting := pages.get(path):
+            return page(
+                _image_path(painting),
+                title=f"Synthetic {painting.genre} no. {painting.number}",
+                painter=painting.painter,
+                style=painting.style,
+                genre=painting.genre,
+                tags=painting.tags,
+            )
+        # As on WikiArt, `!Large.png` after an image's address asks for a reduced copy. Here they are the same.
+        if painting := images.get(path.partition("!")[0]):
             file = io.BytesIO()
-            paint(p).save(file, "PNG")
+            paint(painting).save(file, "PNG")
             return 200, {"Content-Type": "image/png"}, file.getvalue()
         return 404, {}, b""
 

@@ -1,102 +1,111 @@
-"""The crawl stage: run the spider on what is still to do, and write the crawl folder."""
+"""The crawl of WikiArt: run the spider on what is still to do, judge the result, and write the crawl folder."""
 
 import asyncio
 import gc
 import logging
 import shutil
-import tempfile
 from collections import Counter
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from scrapy.crawler import AsyncCrawlerRunner
 from tqdm import tqdm
 
 from impasto_core.errors import ImpastoError
-from impasto_core.files import digest, link_or_copy
+from impasto_core.files import digest
 from impasto_core.folders import CRAWL
 from impasto_core.inputs.artemis import read_artemis
-from impasto_core.signals import stop_request
 from impasto_core.state import exclusive
-from impasto_crawler.politeness import scrapy_settings
-from impasto_crawler.sample.catalogue import catalogue, write_annotations
-from impasto_crawler.sample.site import serve
+from impasto_crawler.journal import Journal, open_journal
+from impasto_crawler.output import claim_crawl, earlier_header, interruptible, write_header
 from impasto_crawler.settings import CrawlSettings
-from impasto_crawler.wikiart.addresses import Work, works
-from impasto_crawler.wikiart.journal import Journal, Outcome
-from impasto_crawler.wikiart.pages import Page
+from impasto_crawler.wikiart.addresses import Work, parse_works
+from impasto_crawler.wikiart.client import scrapy_settings
+from impasto_crawler.wikiart.folder import adopt_outcomes, write_outcomes
+from impasto_crawler.wikiart.outcomes import IMAGE_NOT_TRIED, NOT_TRIED, Outcome, current_outcome, migrate_version_1
 from impasto_crawler.wikiart.spider import WikiArtSpider
 
-TEXTS = ("painting", "title", "painter", "image_url", "original_image_url", "page_path", "image_file")
-LISTS = ("styles", "genres", "tags", "rights", "scans", "rivals")
-METADATA = pa.schema([*((name, pa.string()) for name in TEXTS), *((name, pa.list_(pa.string())) for name in LISTS)])
-MISSING = pa.schema([("painting", pa.string()), ("reason", pa.string()), ("final", pa.bool_())])
+# Among this many real pages, some name a style.
+MIN_PAGES_TO_JUDGE_LAYOUT = 20
 
 
 @dataclass(frozen=True)
 class Tally:
-    """Every painting is found, or missing for a reason."""
+    """How many paintings were found, and how many are missing for each reason."""
 
     found: int
     missing: dict[str, int]
 
     def __str__(self) -> str:
-        reasons = "".join(f"\n  {count:,} missing: {reason}" for reason, count in self.missing.items())
-        return f"Found {self.found:,} of {self.found + sum(self.missing.values()):,} paintings.{reasons}"
+        total = self.found + sum(self.missing.values())
+        lines = [f"Found {self.found:,} of {total:,} paintings."]
+        lines += [f"  {count:,} missing: {reason}" for reason, count in self.missing.items()]
+        return "\n".join(lines)
 
 
 def crawl_wikiart(settings: CrawlSettings, out: Path) -> Tally:
-    """Crawl the paintings of an ArtEmis table. A rerun fetches only what is new or may have passed."""
+    """Crawl the paintings of an ArtEmis table. A rerun fetches only what is new, or failed in a way that may pass."""
     if settings.artemis is None:
         raise ImpastoError("Give the ArtEmis table with --artemis, or as crawl.artemis in params.yaml.")
     site = settings.base_url.rstrip("/")
-    with CRAWL.claim(out), exclusive("crawls", f"{out.absolute().name}-{digest(site)}") as state:
-        return _crawl(settings, settings.artemis, Journal(state), out, site)
+    with (
+        claim_crawl(out, site, settings.artemis),
+        exclusive("crawls", f"{out.absolute().name}-{digest(site)}") as state,
+        open_journal(state, Outcome) as journal,
+    ):
+        migrate_version_1(journal)
+        earlier = earlier_header(out)
+        if earlier and earlier["site"] == site:
+            adopt_outcomes(out, journal)
+        return crawl_table(settings, settings.artemis, journal, out, site)
 
 
-def crawl_sample(settings: CrawlSettings, out: Path) -> Tally:
-    """Serve the synthetic gallery on loopback, and crawl it as if it were WikiArt."""
-    paintings = catalogue(settings.paintings, settings.seed)
-    with CRAWL.claim(out), tempfile.TemporaryDirectory() as scratch, serve(paintings) as base_url:
-        table = Path(scratch, "artemis.csv")
-        write_annotations(paintings, table)
-        return _crawl(settings.model_copy(update={"base_url": base_url}), table, Journal(Path(scratch)), out, None)
+def crawl_table(settings: CrawlSettings, table: Path, journal: Journal[Outcome], out: Path, site: str | None) -> Tally:
+    """Crawl the paintings that `table` names into the claimed folder `out`.
 
-
-def _crawl(settings: CrawlSettings, table: Path, journal: Journal, out: Path, site: str | None) -> Tally:
-    """`site` is None for the synthetic gallery."""
-    wanted = works(filter(None, read_artemis(table).strings("painting")))
-    if not wanted:
+    `site` is None for the synthetic gallery, whose folder also gets the table.
+    """
+    works = parse_works(name for name in read_artemis(table).strings("painting") if name)
+    if not works:
         raise ImpastoError(f"{table} names no paintings.")
-    if site and CRAWL.holds(out) and CRAWL.read_header(out)["site"] == site:
-        _adopt(out, wanted, journal)
-    todo = [work for work in wanted if (known := journal.get(work, settings.images)).missing and not known.final]
-    # Paintings that failed before go last, so that a run of them cannot stop every crawl at the same place.
-    todo.sort(key=lambda work: "not tried" not in str(journal.get(work, settings.images).missing))
-    gave_up = _run_spider(todo, journal, settings, len(wanted)) if todo else None
-    outcomes = [journal.get(work, settings.images) for work in wanted]
+    todo = _still_to_do(works, journal, settings.images)
+    gave_up = _run_spider(todo, journal, settings, total=len(works)) if todo else None
+
+    outcomes = [current_outcome(journal, work, settings.images) for work in works]
     reasons = Counter(outcome.missing for outcome in outcomes if outcome.missing)
-    tally = Tally(len(outcomes) - reasons.total(), dict(sorted(reasons.items())))
-    problem = _problem(outcomes, gave_up, settings)
+    tally = Tally(found=len(outcomes) - reasons.total(), missing=dict(sorted(reasons.items())))
+    failure = _explain_failure(outcomes, gave_up, settings)
+
     # A failed crawl shows what it has, but never in place of one that succeeded.
-    if not (problem and CRAWL.holds(out) and CRAWL.read_header(out)["complete"]):
+    earlier = earlier_header(out)
+    if failure is None or earlier is None or not earlier["complete"]:
         with CRAWL.write(out) as folder:
-            _write(outcomes, journal, folder)
+            write_outcomes(outcomes, journal, folder)
             if site is None:
                 shutil.copyfile(table, folder / "artemis.csv")
-            CRAWL.write_header(
-                folder, {"complete": not problem, "synthetic": site is None, "site": site, **asdict(tally)}
-            )
-    if problem:
-        raise ImpastoError(f"{problem}\n{tally}")
+            write_header(folder, site, complete=failure is None, found=tally.found, missing=tally.missing)
+    if failure:
+        raise ImpastoError(f"{failure}\n{tally}")
     return tally
 
 
-def _run_spider(todo: list[Work], journal: Journal, settings: CrawlSettings, total: int) -> str | None:
-    # Each failure is reported as a painting's reason.
+def _still_to_do(works: list[Work], journal: Journal[Outcome], needs_images: bool) -> list[Work]:
+    """Return the works to fetch. Those that failed before go last, so that they cannot stop every run early."""
+    untried = []
+    failed = []
+    for work in works:
+        outcome = current_outcome(journal, work, needs_images)
+        if outcome.missing in (NOT_TRIED, IMAGE_NOT_TRIED):
+            untried.append(work)
+        elif outcome.missing and not outcome.final:
+            failed.append(work)
+    return untried + failed
+
+
+def _run_spider(todo: list[Work], journal: Journal[Outcome], settings: CrawlSettings, total: int) -> str | None:
+    """Fetch the works of `todo`, and return why the spider gave up, if it did."""
+    # Each failure is reported as a painting's reason, so Scrapy's log would only repeat it.
     logging.getLogger("scrapy").setLevel(logging.CRITICAL)
 
     async def run(progress: tqdm, stop: Event) -> WikiArtSpider:
@@ -109,55 +118,24 @@ def _run_spider(todo: list[Work], journal: Journal, settings: CrawlSettings, tot
         return crawler.spider
 
     progress = tqdm(desc="Crawling", total=total, initial=total - len(todo), unit=" paintings", disable=None)
-    # Scrapy would swallow a cancellation, and the crawl would seem to have ended.
-    with progress, stop_request() as stop:
+    with interruptible() as stop, progress:
         spider = asyncio.run(run(progress, stop))
-    if stop.is_set():
-        logging.getLogger("impasto").warning("Stopped. The same command resumes.")
-        raise KeyboardInterrupt
     if spider.crash:
         raise spider.crash
-    return spider.gave_up
+    return spider.client.gave_up
 
 
-def _problem(outcomes: list[Outcome], gave_up: str | None, settings: CrawlSettings) -> str | None:
-    pages = [outcome.page for outcome in outcomes if outcome.page and not outcome.missing]
+def _explain_failure(outcomes: list[Outcome], gave_up: str | None, settings: CrawlSettings) -> str | None:
+    """Return why the crawl counts as failed, or None if it succeeded."""
     if gave_up:
         return f"The crawl stopped because {gave_up}. Run the same command later; it resumes."
-    if not pages or 1 - len(pages) / len(outcomes) > settings.max_missing:
+    pages = [outcome.page for outcome in outcomes if outcome.page and not outcome.missing]
+    missing_share = 1 - len(pages) / len(outcomes)
+    if not pages or missing_share > settings.max_missing:
         return (
             f"Too many paintings are missing (crawl.max_missing is {settings.max_missing}). "
             "Check the table and the address; a rerun tries again what may have passed."
         )
-    if len(pages) >= 20 and not any(page.styles for page in pages):
+    if len(pages) >= MIN_PAGES_TO_JUDGE_LAYOUT and not any(page.styles for page in pages):
         return "No page names a style, so the site's layout has probably changed. Upgrade Impasto."
     return None
-
-
-def _write(outcomes: list[Outcome], journal: Journal, folder: Path) -> None:
-    found, missing = [], []
-    for outcome in outcomes:
-        if outcome.missing or not outcome.page:
-            missing.append({"painting": outcome.painting, "reason": outcome.missing, "final": outcome.final})
-            continue
-        own = {"painting": outcome.painting, "page_path": outcome.path, "image_file": outcome.image}
-        found.append(asdict(outcome.page) | own | {"rivals": outcome.rivals})
-        if outcome.image:
-            (folder / "images").mkdir(exist_ok=True)
-            link_or_copy(journal.images / outcome.image, folder / "images" / outcome.image)
-    pq.write_table(pa.Table.from_pylist(found, METADATA), folder / "metadata.parquet")
-    pq.write_table(pa.Table.from_pylist(missing, MISSING), folder / "missing.parquet")
-
-
-def _adopt(out: Path, wanted: list[Work], journal: Journal) -> None:
-    """Take over what an earlier crawl found, where the resume state was pruned or left on another machine."""
-    rows = {row["painting"]: row for row in pq.read_table(out / "metadata.parquet").to_pylist()}
-    for work in wanted:
-        row = rows.get(work.name)
-        if not row or tuple(row["rivals"]) != work.rivals or journal.get(work, images=False).page:
-            continue
-        image = row["image_file"] and Path(row["image_file"]).name
-        if image and (out / "images" / image).exists() and not (journal.images / image).exists():
-            link_or_copy(out / "images" / image, journal.images / image)
-        page = Page(**{field.name: row[field.name] for field in fields(Page)})
-        journal.add(Outcome(painting=work.name, rivals=work.rivals, page=page, path=row["page_path"], image=image))

@@ -1,4 +1,4 @@
-"""Reading a WikiArt painting page."""
+"""Reading WikiArt's painting pages and its lists of a painter's works."""
 
 import json
 from dataclasses import dataclass
@@ -6,14 +6,17 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from parsel import Selector
+from parsel import Selector, SelectorList
 
 from impasto_core.inputs.names import tidy
 
 
 @dataclass(frozen=True)
 class Page:
-    """Values as the site spells them. `image_url` is the reduced copy on show; `scans` are other originals."""
+    """What a painting's page says, as the site spells it.
+
+    `image_url` is the reduced copy on show, and `scans` are originals other than `original_image_url`.
+    """
 
     title: str
     painter: str
@@ -27,27 +30,31 @@ class Page:
 
 
 def parse_page(html: str) -> Page | None:
-    """None if this is no painting's page. Menus and other works repeat the markup, so selectors stay in scope."""
+    """Return what a page says of its painting, or None if it is no painting's page."""
     document = Selector(html)
-    blocks = document.css("div.wiki-layout-artwork-info")
-    block = blocks[0] if blocks else document
-    articles = block.css("article") if blocks else block.css("""article[ng-init*="trackPageView('painting'"]""")
-    article = articles[:1]
-    titles, painters = _texts(article.css("h3")), _texts(article.css("h5 a"))
+    # Menus and other works repeat the markup, so the selectors stay within the painting's own block.
+    if blocks := document.css("div.wiki-layout-artwork-info"):
+        block = blocks[0]
+        article = block.css("article")[:1]
+    else:
+        block = document
+        article = document.css("""article[ng-init*="trackPageView('painting'"]""")[:1]
+    titles = _distinct_texts(article.css("h3"))
+    painters = _distinct_texts(article.css("h5 a"))
     if not titles or not painters:
         return None
+
+    def linked_values(label: str) -> list[str]:
+        return _distinct_texts(article.xpath(".//li[starts-with(normalize-space(s), $label)]//a", label=label))
+
     record = _painting_json(block)
-
-    def row(label: str) -> list[str]:
-        return _texts(article.xpath(".//li[starts-with(normalize-space(s), $label)]//a", label=label))
-
     return Page(
         title=titles[0],
         painter=painters[0],
-        styles=row("Style"),
-        genres=row("Genre"),
-        tags=_texts(document.css("a.tags-cheaps__item__ref")),
-        rights=_texts(block.css(".copyright-wrapper .copyright")),
+        styles=linked_values("Style"),
+        genres=linked_values("Genre"),
+        tags=_distinct_texts(document.css("a.tags-cheaps__item__ref")),
+        rights=_distinct_texts(block.css(".copyright-wrapper .copyright")),
         image_url=block.css("img[itemprop=image]::attr(src)").get(),
         original_image_url=record.get("image"),
         scans=[scan["image"] for scan in record.get("images") or []],
@@ -55,26 +62,33 @@ def parse_page(html: str) -> Page | None:
 
 
 def parse_list(body: bytes) -> dict[str, str]:
-    """One page of a painter's list of works, as image file name to page address."""
+    """Return one page of a painter's list of works, as a mapping from image file name to page address."""
     try:
         works = json.loads(body)["Paintings"] or []
-        return {file_name(w["image"]): w["paintingUrl"] for w in works if w["paintingUrl"].startswith("/en/")}
+        return {
+            file_name(work["image"]): work["paintingUrl"] for work in works if work["paintingUrl"].startswith("/en/")
+        }
     except (ValueError, KeyError, TypeError, AttributeError):
         return {}
 
 
 def file_name(url: str) -> str:
-    """`a(1)` of `…/a(1).jpg!Large.jpg`."""
-    return PurePosixPath(unquote(urlsplit(url).path).partition("!")[0]).stem.lower()
+    """Return an image's name in lower case, without its extension or size: `a(1)` for `/A(1).jpg!Large.jpg`."""
+    path = unquote(urlsplit(url).path)
+    original = path.partition("!")[0]
+    return PurePosixPath(original).stem.lower()
 
 
-def _texts(elements: Any) -> list[str]:
-    return list(dict.fromkeys(filter(None, (tidy(element.xpath("string()").get()) for element in elements))))
+def _distinct_texts(elements: SelectorList[Selector]) -> list[str]:
+    texts = (tidy(element.xpath("string()").get("")) for element in elements)
+    return list(dict.fromkeys(text for text in texts if text))
 
 
 def _painting_json(block: Selector) -> dict[str, Any]:
+    """Return the object that the page's script assigns to `paintingJson`, which has the originals' addresses."""
     script = block.css(".wiki-layout-painting-info-bottom::attr(ng-init)").get("")
     try:
-        return json.JSONDecoder().raw_decode(script, script.index("{"))[0]
+        record, _ = json.JSONDecoder().raw_decode(script, script.index("{"))
     except ValueError:
         return {}
+    return record

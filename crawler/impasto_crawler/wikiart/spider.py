@@ -2,218 +2,191 @@
 
 import asyncio
 import io
-import math
-import re
-import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from email.utils import mktime_tz, parsedate_tz
 from threading import Event
 from typing import Any
 from urllib.parse import urljoin
 
 from PIL import Image
-from scrapy import Request, Spider
-from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
-from scrapy.http import Response, TextResponse
+from scrapy import Spider
+from scrapy.http import TextResponse
 
-from impasto_core.files import staged
 from impasto_core.inputs.pictures import FORMATS
-from impasto_crawler.politeness import allowed_domains
+from impasto_crawler.journal import Journal
 from impasto_crawler.settings import CrawlSettings
 from impasto_crawler.wikiart.addresses import Work
-from impasto_crawler.wikiart.journal import Journal, Outcome
+from impasto_crawler.wikiart.client import Client, Forbidden, Missing, allowed_domains
+from impasto_crawler.wikiart.outcomes import Outcome, current_outcome
 from impasto_crawler.wikiart.pages import Page, parse_list, parse_page
 
 WORKERS = 8
 MAX_FAILURES_IN_A_ROW = 30
-MAX_WAIT_SECONDS = 900
 MAX_LIST_PAGES = 200
+# The site shows an empty frame in place of an image that it may not show in the visitor's country.
 PLACEHOLDER = "/content/images/frame-"
 BLOCKED = "the image is blocked in this country"
-
-
-class Missing(Exception):
-    """Why something was not had, and whether asking again is pointless."""
-
-    def __init__(self, reason: str, final: bool) -> None:
-        self.reason, self.final = reason, final
+REMOVED = "page: redirected to one without a painting"
 
 
 class WikiArtSpider(Spider):
-    """Writes each work's outcome to the journal. If the site stops answering, `gave_up` says how."""
+    """Fetches each work of `todo`, writes its outcome to the journal, and calls `on_done`.
+
+    Afterwards, `client.gave_up` says why the site made it stop early, and `crash` holds an exception of our own making.
+    """
 
     name = "wikiart"
+    client: Client
 
     def __init__(
-        self, todo: list[Work], journal: Journal, options: CrawlSettings, on_done: Callable[[], Any], stop: Event
+        self,
+        todo: list[Work],
+        journal: Journal[Outcome],
+        crawl_settings: CrawlSettings,
+        on_done: Callable[[], object],
+        stop: Event,
     ) -> None:
         super().__init__()
-        self.todo, self.journal, self.options, self.on_done, self.stop = todo, journal, options, on_done, stop
-        self.allowed_domains = allowed_domains(options.base_url)
-        self.gave_up: str | None = None
+        self.allowed_domains = allowed_domains(crawl_settings.base_url)
         self.crash: Exception | None = None
-        self._lists: dict[str, dict[str, str]] = {}
-        self._list_turn = asyncio.Lock()
-        self._failures, self._quiet_until = 0, 0.0
-
-    @property
-    def _is_over(self) -> bool:
-        return bool(self.gave_up or self.crash or self.stop.is_set())
+        self._todo = todo
+        self._journal = journal
+        self._base_url = crawl_settings.base_url.rstrip("/")
+        self._needs_images = crawl_settings.images
+        self._on_done = on_done
+        self._stop = stop
+        self._lists_by_artist: dict[str, dict[str, str]] = {}
+        self._list_lock = asyncio.Lock()
+        self._failures_in_a_row = 0
 
     async def start(self) -> AsyncIterator[Any]:
-        remaining = iter(self.todo)
+        """Run the whole crawl. The workers await their own requests, so Scrapy's scheduler gets none."""
+        self.client = Client(self.crawler, self._base_url, self._stop)
+        remaining = iter(self._todo)
         await asyncio.gather(*(self._work_through(remaining) for _ in range(WORKERS)))
         return
-        yield
+        yield  # Scrapy needs this method to be a generator.
 
     async def _work_through(self, remaining: Iterator[Work]) -> None:
-        while not self._is_over and (work := next(remaining, None)):
+        for work in remaining:
+            if self.client.has_stopped or self.crash:
+                return
             try:
                 outcome = await self._crawl(work)
-                self.journal.add(outcome)
+                self._journal.add(work.name, outcome)
             except Exception as error:  # noqa: BLE001 - Scrapy would log a full disk and carry on.
                 self.crash = error
                 return
-            self.on_done()
-            # Removed pages may redirect, and come in long runs; those do not mean that the site refuses us.
-            is_refusal = outcome.missing and not outcome.final and "redirected" not in outcome.missing
-            self._failures = self._failures + 1 if is_refusal else 0
-            if self._failures >= MAX_FAILURES_IN_A_ROW and not self.gave_up:
-                self.gave_up = f"{MAX_FAILURES_IN_A_ROW} paintings in a row failed ({outcome.missing})"
+            self._on_done()
+            self._watch_for_a_ban(outcome)
+
+    def _watch_for_a_ban(self, outcome: Outcome) -> None:
+        # Removed pages come in long runs, and do not mean that the site refuses us.
+        if outcome.missing in (None, REMOVED) or outcome.final:
+            self._failures_in_a_row = 0
+            return
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW and not self.client.has_stopped:
+            self.client.gave_up = f"{MAX_FAILURES_IN_A_ROW} paintings in a row failed ({outcome.missing})"
 
     async def _crawl(self, work: Work) -> Outcome:
-        known = self.journal.get(work, self.options.images)
-        page, path, image, missing = known.page, known.path, None, Missing("", final=False)
+        """Fetch whatever the journal still lacks of `work`."""
+        known = current_outcome(self._journal, work, self._needs_images)
+        page = known.page
+        path = known.path
+        image = None
+        missing = None
+        final = False
         try:
             if page is None or path is None:
                 page, path = await self._find_page(work)
-            if self.options.images:
+            if self._needs_images:
                 image = await self._fetch_image(work, page, path)
-        except Missing as error:
-            missing = error
+        except Missing as problem:
+            missing = problem.reason
+            final = problem.final
         return Outcome(
-            painting=work.name, rivals=work.rivals, page=page, path=path, image=image,
-            missing=missing.reason or None, final=missing.final,
-        )  # fmt: skip
+            painting=work.name, rivals=work.namesakes, page=page, path=path, image=image, missing=missing, final=final
+        )
 
     async def _find_page(self, work: Work) -> tuple[Page, str]:
+        """Return the first candidate page that shows `work`, and its path."""
         if not work.is_usable:
             raise Missing("the name is not of the form artist_work", final=True)
         problems = []
-        async for path in self._candidates(work):
+        async for path in self._candidate_paths(work):
             try:
-                response = await self._get(self.options.base_url.rstrip("/") + path, "page")
+                response = await self.client.get(self._base_url + path, "page")
             except Missing as problem:
                 if not problem.final:
                     raise
                 problems.append(problem)
                 continue
             page = parse_page(response.text) if isinstance(response, TextResponse) else None
-            if page and work.is_shown_on(page, path):
+            if page is None:
+                reason = REMOVED if "redirect_urls" in response.meta else "page: it shows no painting"
+                problems.append(Missing(reason, final=False))
+            elif work.is_shown_on(page, path):
                 return page, path
-            if page:
-                problems.append(Missing("page: it shows another painting of that name", final=True))
             else:
-                cause = "redirected to one without a" if "redirect_urls" in response.meta else "it shows no"
-                problems.append(Missing(f"page: {cause} painting", final=False))
+                problems.append(Missing("page: it shows another painting of that name", final=True))
+        # The painting is gone for good only if every candidate is.
         raise min(problems, key=lambda problem: problem.final)
 
-    async def _candidates(self, work: Work) -> AsyncIterator[str]:
-        """Addresses made from the name, then any that the painter's list gives for an image of that name."""
+    async def _candidate_paths(self, work: Work) -> AsyncIterator[str]:
+        """Yield the addresses made from the name, then any that the painter's list gives for an image of that name."""
         for path in work.paths():
             yield path
-        async with self._list_turn:
-            if work.artist not in self._lists:
-                self._lists[work.artist] = await self._painters_list(work.artist)
-        if (listed := self._lists[work.artist].get(work.file.lower())) and listed not in work.paths():
-            yield listed
+        async with self._list_lock:
+            if work.artist not in self._lists_by_artist:
+                self._lists_by_artist[work.artist] = await self._painters_list(work.artist)
+        listed_path = self._lists_by_artist[work.artist].get(work.file.lower())
+        if listed_path and listed_path not in work.paths():
+            yield listed_path
 
     async def _painters_list(self, artist: str) -> dict[str, str]:
-        """Image file name to page address, from the feed behind the painter's gallery. Empty if there is none."""
-        pages: dict[str, str] = {}
+        """Return page addresses by image file name, from the feed behind the painter's gallery, if there is one."""
+        paths: dict[str, str] = {}
         for number in range(1, MAX_LIST_PAGES):
-            url = f"{self.options.base_url.rstrip('/')}/en/{artist}/mode/all-paintings?json=2&page={number}"
+            url = f"{self._base_url}/en/{artist}/mode/all-paintings?json=2&page={number}"
             try:
-                found = parse_list((await self._get(url, "painter's list")).body)
+                response = await self.client.get(url, "painter's list")
             except Missing as problem:
-                if problem.final or "robots.txt" in problem.reason:
+                if problem.final or isinstance(problem, Forbidden):
                     break
                 raise
-            if found.keys() <= pages.keys():
+            listed = parse_list(response.body)
+            if listed.keys() <= paths.keys():
                 break
-            pages = found | pages
-        return pages
+            paths = listed | paths
+        return paths
 
     async def _fetch_image(self, work: Work, page: Page, path: str) -> str:
-        """The original, since most reduced copies are under 512 px; failing that, the copy."""
+        """Store the work's image and return its file's name.
+
+        The original comes first, since most reduced copies are under 512 px.
+        """
         urls = [url for url in (page.original_image_url, page.image_url) if url]
         if any(PLACEHOLDER in url.lower() for url in urls):
             raise Missing(BLOCKED, final=True)
-        problem = Missing("the page has no image", final=True)
+        last_problem = Missing("the page has no image", final=True)
         for url in urls:
             try:
-                response = await self._get(urljoin(self.options.base_url + path, url), "image")
-            except Missing as error:
-                if not error.final:
+                response = await self.client.get(urljoin(self._base_url + path, url), "image")
+            except Missing as problem:
+                if not problem.final:
                     raise
-                problem = error
+                last_problem = problem
                 continue
             if PLACEHOLDER in response.url.lower():
                 raise Missing(BLOCKED, final=True)
-            name = f"{work.name}.{_suffix(response.body)}"
-            with staged(self.journal.images / name) as partial:
-                partial.write_bytes(response.body)
-            return name
-        raise problem
-
-    async def _get(self, url: str, what: str) -> Response:
-        for attempt in range(3):
-            while not self._is_over and (wait := self._quiet_until - time.monotonic()) > 0:
-                await asyncio.sleep(min(wait, 0.2))
-            if self._is_over:
-                raise Missing("not tried", final=False)
-            response = await self._download(url, what)
-            if _is_challenge(response):
-                self.gave_up = "the site answers with a challenge page, which Impasto does not try to pass"
-                raise Missing(f"{what}: a challenge page", final=False)
-            if response.status not in (429, 503):
-                break
-            pause = _retry_after(response, default=4**attempt)
-            if pause > MAX_WAIT_SECONDS:
-                self.gave_up = f"the site asks for a pause of {pause} seconds"
-                break
-            self._quiet_until = time.monotonic() + pause
-        if response.status != 200:
-            raise Missing(f"{what}: HTTP {response.status}", final=response.status in (400, 404, 410))
-        return response
-
-    async def _download(self, url: str, what: str) -> Response:
-        try:
-            # One slot for pages and all image hosts, so that the delay limits the total rate.
-            request = Request(url, meta={"download_slot": "site"})
-            return await self.crawler.engine.download_async(request)
-        except (IgnoreRequest, DownloadCancelledError, ValueError) as error:
-            raise Missing(f"{what}: {error}", final="robots.txt" not in str(error)) from None
-        except Exception as error:  # noqa: BLE001 - every network failure becomes a reason.
-            raise Missing(f"{what}: {type(error).__name__}", final=False) from None
+            file_name = f"{work.name}.{_extension(response.body)}"
+            self._journal.store_image(file_name, response.body)
+            return file_name
+        raise last_problem
 
 
-def _is_challenge(response: Response) -> bool:
-    """Cloudflare marks its challenges with a header. Its older ones are known by their title."""
-    title = re.search(rb"<title>\s*(Just a moment\.\.\.<|Attention Required! \|)", response.body[:8192])
-    return response.headers.get("cf-mitigated") == b"challenge" or bool(title)
-
-
-def _retry_after(response: Response, default: int) -> int:
-    """The header gives seconds or a date."""
-    asked = (response.headers.get("Retry-After") or b"").decode("latin-1").strip()
-    if date := parsedate_tz(asked):
-        return math.ceil(mktime_tz(date) - time.time())
-    return int(asked) if asked.isdecimal() else default
-
-
-def _suffix(data: bytes) -> str:
-    """By content: an error page can arrive under an image's address."""
+def _extension(data: bytes) -> str:
+    """Return a picture's file extension by its contents, since an error page can arrive under an image's address."""
     try:
         kind = Image.open(io.BytesIO(data), formats=FORMATS).format or ""
     except Image.DecompressionBombError:

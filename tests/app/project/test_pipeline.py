@@ -14,7 +14,7 @@ from projects import ROOT, commit_all, edit_params, repro, run, snapshot
 
 # The library module that each stage's command calls.
 ENTRY_MODULES = {
-    "crawl": "impasto_crawler.wikiart.crawl",
+    "crawl": "impasto_crawler.sample.crawl",
     "dataset": "impasto_dataset.build.stage",
     "train": "impasto_training.train",
     "evaluate": "impasto_evaluation.evaluate",

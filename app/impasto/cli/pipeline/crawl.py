@@ -34,7 +34,7 @@ def sample(out: OutFolder = DEFAULT_CRAWL) -> None:
     """Draw the synthetic gallery, serve it on loopback and crawl it."""
     settings = load_params().crawl
 
-    from impasto_crawler.wikiart.crawl import crawl_sample
+    from impasto_crawler.sample.crawl import crawl_sample
 
     print(f"Synthetic gallery: {crawl_sample(settings, out)}")
 
