@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Literal, get_args
 
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from impasto.latents import Latent, LatentTensors, shared_space, stack
@@ -30,16 +29,16 @@ class Direction(Settings):
 
     `w`, `z` and `c` are the steps in each of these spaces, or None where the direction does not move. `model` is the
     fingerprint of the model that it belongs to. A direction between two conditions names the `fields` in which they
-    differ; that is not saved with it.
+    differ; a file of version 1 names none.
     """
 
     format: Literal["impasto-direction"] = "impasto-direction"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     model: str
     w: list[list[float]] | None = None
     z: list[float] | None = None
     c: list[float] | None = None
-    fields: tuple[str, ...] = Field(default=(), exclude=True)
+    fields: tuple[str, ...] = ()
 
     @classmethod
     def between(cls, model: Model, source: Conditions, target: Conditions) -> "Direction":
