@@ -9,7 +9,7 @@ __all__ = ["Dataset"]
 
 
 def __getattr__(name: str) -> Any:
-    """Import late, so that the command line can read settings without loading Arrow."""
+    """Import `Dataset` only when it is asked for, so that the command line can read settings without loading Arrow."""
     if name != "Dataset":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from impasto_dataset.dataset import Dataset

@@ -1,16 +1,30 @@
-"""Pictures laid out in labelled rows."""
+"""Laying pictures out in labelled rows."""
 
+import math
 import textwrap
-import unicodedata
 from collections.abc import Sequence
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
+from impasto_core.inputs.names import tidy
+from impasto_dataset.fonts import runs
 from impasto_dataset.images import Pixels
 
-GAP, LINE, LABEL_WIDTH = 2, 22, 190
-LABEL_LINE, LABEL_LETTERS = 16, 25
-PAPER, INK = "#faf8f4", "#26231f"
+PAPER = "#faf8f4"
+INK = "#26231f"
+
+# These are in pixels.
+GAP = 2
+TEXT_MARGIN = 6
+HEADER_LINE_HEIGHT = 22
+LABEL_LINE_HEIGHT = 16
+LABEL_WIDTH = 190
+MIN_PICTURES_WIDTH = 330
+
+LABEL_LETTERS_PER_LINE = 25
+MAX_TEXT_LENGTH = 200
+ROWS_PER_BLOCK = 10
+MAX_BLOCKS = 3
 
 
 def sheet(
@@ -21,38 +35,57 @@ def sheet(
     columns: Sequence[str] = (),
     flow: bool = True,
 ) -> Image.Image:
-    """Each row is a label and pictures [N, height, width, 3]. With `flow`, many rows run into blocks side by side."""
-    height = -(-len(rows) // min(3 if flow else 1, -(-len(rows) // 10)))
-    blocks = [rows[start : start + height] for start in range(0, len(rows), height)]
-    label_width = LABEL_WIDTH if any(label for label, _ in rows) else 0
+    """Return a sheet on which each row is a label and some pictures, [N, height, width, 3], drawn `cell` pixels wide.
+
+    `columns` are headings above the pictures. With `flow`, many rows run on into up to three blocks side by side. A
+    sheet of `synthetic` data says so under its title.
+    """
+    block_count = min(MAX_BLOCKS, math.ceil(len(rows) / ROWS_PER_BLOCK)) if flow else 1
+    rows_per_block = math.ceil(len(rows) / block_count)
     step = cell + GAP
-    block_width = label_width + max(330, step * max(len(pictures) for _, pictures in rows)) + GAP
-    top = LINE * (1 + synthetic + bool(columns)) + 6
-    canvas = Image.new("RGB", (block_width * len(blocks), top + step * height + GAP), PAPER)
-    draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(14)
+    label_width = LABEL_WIDTH if any(label for label, _ in rows) else 0
+    longest_row = max(len(pictures) for _, pictures in rows)
+    block_width = label_width + max(MIN_PICTURES_WIDTH, step * longest_row) + GAP
+    header_lines = 1 + int(synthetic) + int(bool(columns))
+    top = HEADER_LINE_HEIGHT * header_lines + TEXT_MARGIN
+    canvas = Image.new("RGB", (block_width * block_count, top + step * rows_per_block + GAP), PAPER)
 
-    def write(text: str, x: int, y: int, width: int) -> None:
-        # The bundled font has few letters beyond ASCII.
-        text = "".join(c for c in unicodedata.normalize("NFKD", text[:200]) if not unicodedata.combining(c))
-        while len(text) > 3 and font.getlength(text) > width - 12:
-            text = text[:-4] + "..."
-        draw.text((x + 6, y), text, INK, font, anchor="lm")
-
-    write(title, 0, LINE // 2 + 3, canvas.width)
+    _write(canvas, title, x=0, y=HEADER_LINE_HEIGHT // 2 + 3, width=canvas.width)
     if synthetic:
-        write("SYNTHETIC data: drawn by Impasto, not by people", 0, LINE * 3 // 2 + 1, canvas.width)
-    for number, label in enumerate(columns):
-        write(label, label_width + number * step - 4, top - LINE // 2, step + 10)
-    for number, block in enumerate(blocks):
-        for row, (label, pictures) in enumerate(block):
-            left, y = number * block_width, top + row * step
-            lines = textwrap.wrap(
-                label.replace(";", "; "), LABEL_LETTERS, max_lines=cell // LABEL_LINE, placeholder="..."
-            )
-            for i, line in enumerate(lines):
-                write(line, left, y + (cell + LABEL_LINE * (2 * i + 1 - len(lines))) // 2, label_width)
-            for column, pixels in enumerate(pictures):
-                method = Image.Resampling.NEAREST if len(pixels) <= cell else Image.Resampling.LANCZOS
-                tile = Image.fromarray(pixels).resize((cell, cell), method)
-                canvas.paste(tile, (left + label_width + GAP + column * step, y))
+        notice = "SYNTHETIC data: drawn by Impasto, not by people"
+        _write(canvas, notice, x=0, y=HEADER_LINE_HEIGHT * 3 // 2 + 1, width=canvas.width)
+    for number, heading in enumerate(columns):
+        _write(canvas, heading, x=label_width + number * step - 4, y=top - HEADER_LINE_HEIGHT // 2, width=step + 10)
+
+    for number, (label, pictures) in enumerate(rows):
+        block, row = divmod(number, rows_per_block)
+        left = block * block_width
+        y = top + row * step
+        _write_label(canvas, label, left, y, height=cell)
+        for column, pixels in enumerate(pictures):
+            # Small pictures keep their hard pixels, so that the sheet shows no detail that they lack.
+            method = Image.Resampling.NEAREST if len(pixels) <= cell else Image.Resampling.LANCZOS
+            tile = Image.fromarray(pixels).resize((cell, cell), method)
+            canvas.paste(tile, (left + label_width + GAP + column * step, y))
     return canvas
+
+
+def _write_label(canvas: Image.Image, label: str, left: int, top: int, height: int) -> None:
+    """Write a row's label in as many lines as fit its height, centred on it."""
+    max_lines = height // LABEL_LINE_HEIGHT
+    lines = textwrap.wrap(label.replace(";", "; "), LABEL_LETTERS_PER_LINE, max_lines=max_lines, placeholder="...")
+    first_middle = top + (height - LABEL_LINE_HEIGHT * (len(lines) - 1)) // 2
+    for number, line in enumerate(lines):
+        _write(canvas, line, left, first_middle + number * LABEL_LINE_HEIGHT, LABEL_WIDTH)
+
+
+def _write(canvas: Image.Image, text: str, x: int, y: int, width: int) -> None:
+    """Write one line whose middle is at the height `y`, cut short if it is wider than `width`."""
+    text = tidy(text[:MAX_TEXT_LENGTH])
+    while len(text) > 3 and sum(font.getlength(piece) for piece, font in runs(text)) > width - 2 * TEXT_MARGIN:
+        text = text[:-4] + "..."
+    draw = ImageDraw.Draw(canvas)
+    position = float(x + TEXT_MARGIN)
+    for piece, font in runs(text):
+        draw.text((position, y), piece, INK, font, anchor="lm")
+        position += font.getlength(piece)

@@ -9,7 +9,7 @@ import pytest
 
 from impasto_core.errors import ImpastoError
 from impasto_dataset import Dataset, embedding
-from impasto_dataset.build import decoding, report
+from impasto_dataset.build import decoding, summary
 from impasto_dataset.conditions import ConditionTable
 from makers import build_dataset, encoded, noise, write_csv, write_pictures
 
@@ -121,7 +121,7 @@ def test_bad_files_are_listed_and_the_rest_is_built():
     assert (len(dataset), sorted(dataset.manifest.dropped)) == (2, ["<b>page.jpg", "cut.jpg"])
     text = Path("dataset/report.md").read_text()
     assert all(part in text for part in ("truncated", r"\<b\>page.jpg", "again, good", "1 other files"))
-    assert report.summary(dataset)["duplicates"] == 1
+    assert summary.counts(dataset)["duplicates"] == 1
 
 
 def test_a_zip_member_with_a_bad_checksum_is_dropped():
@@ -181,7 +181,7 @@ def test_a_failed_build_explains_itself_and_keeps_the_last_dataset(rows, setting
 
 def test_a_build_replaces_only_its_own_files():
     write_pictures("images", ["a.png"])
-    with pytest.raises(ImpastoError, match="would replace its images"):
+    with pytest.raises(ImpastoError, match="lies inside the output"):
         build_dataset(".")
     build_dataset("images/out")
     Path("images/out/notes.txt").write_text("mine")

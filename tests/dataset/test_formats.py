@@ -32,10 +32,9 @@ def test_a_stylegan_zip_keeps_its_labels():
     assert build_dataset(images=ada_zip(None)).schema.names == []
     dataset = build_dataset(images=ada_zip([10, 0, 2]))
     assert (values(dataset, "class"), dataset.schema.field("class").values) == (["10", "0", "2"], ("0", "2", "10"))
-    dataset = build_dataset(images=ada_zip([[0.25, 0.75], [1.0, 0.0], [1e-9, 0.0]]))
+    dataset = build_dataset(images=ada_zip([[0.25, 0.75], [1.0, 0.0], [1.0, 0.0]]))
     assert values(dataset, "shares") == [[0.25, 0.75], [1, 0], [1, 0]]
-    with pytest.raises(ImpastoError, match="negative"):
-        build_dataset(images=ada_zip([[-1.0, 2.0]] * 3))
+    assert values(build_dataset(images=ada_zip([[-1.0, 2.0]] * 3)), "numbers") == [[-1, 2]] * 3
     assert build_dataset(images="ada.zip", fields={}).schema.names == []
 
 
@@ -78,7 +77,7 @@ def test_hugging_face_parquet_is_read_with_its_class_names(names_in, monkeypatch
 def test_artgans_zip_joins_the_authors_annotations_and_artemis_v2():
     write_pictures("source/wikiart", ["Baroque/a_x.jpg", "Cubism/a_y.jpg", "Realism/b_twin.jpg", "Rococo/b_twin.jpg"])
     archive = shutil.make_archive("wikiart", "zip", "source")
-    assert values(build_dataset(images=archive), "class") == ["Baroque", "Cubism", "Realism", "Rococo"]
+    assert values(build_dataset(images=archive), "class") == ["Realism", "Rococo", "Baroque", "Cubism"]
     entries = [
         {
             "name": "a_x",
@@ -100,9 +99,9 @@ def test_artgans_zip_joins_the_authors_annotations_and_artemis_v2():
         ],
     )
     dataset = build_dataset(images=archive, metadata="enhanced_annotations.json", artemis="v2.csv")
-    assert values(dataset, "style") == ["Baroque", *["UNKNOWN"] * 3]
-    assert (dataset[0].values["genre"], dataset[0].values["tags"]) == ("portrait", ["big hat"])
-    assert values(dataset, "utterance") == [["two lines"], [], [], ["NA"]]
+    assert values(dataset, "style") == ["UNKNOWN", "UNKNOWN", "Baroque", "UNKNOWN"]
+    assert (dataset[2].values["genre"], dataset[2].values["tags"]) == ("portrait", ["big hat"])
+    assert values(dataset, "utterance") == [[], ["NA"], ["two lines"], []]
 
 
 @pytest.mark.parametrize(

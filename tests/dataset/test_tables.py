@@ -64,7 +64,7 @@ def test_whatever_the_csv_module_writes_comes_back(rows):
         (b"painting,tags\na,b\nc,d,e\n", "t.csv", "line 3: more cells"),
         (b'painting,tags\na,"b\nc,d\ne,f\n', "t.csv", "line 2: a quote"),
         (b"painting,style,Style\na,b,c\n", "t.csv", "two columns called 'style'"),
-        (b"PK", "t.xlsx", "Save it as CSV"),
+        (b"PK", "t.xlsx", "not readable as a workbook"),
         (b"junk", "t.parquet", "not readable as Parquet"),
         (b'{"painting": "a"}\n[1]\n', "t.jsonl", "line 2"),
     ],

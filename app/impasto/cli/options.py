@@ -5,13 +5,27 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from impasto_dataset.settings import SubfolderReading
+
 DEFAULT_DATASET = Path("data/dataset")
 
 OutFolder = Annotated[Path, Option(help="The folder to write.")]
 ModelFolder = Annotated[Path, Argument(help="A model's folder, or a Hugging Face repository.")]
 DatasetFolder = Annotated[Path, Option("--dataset", help="A built dataset.")]
 
-Images = Annotated[Path | None, Option(help="A crawl, or a folder, tar, zip, Parquet or HDF5 of pictures.")]
+Images = Annotated[
+    Path | None,
+    Option(help="A crawl; a folder, tar, zip, Parquet or HDF5 of pictures; or hf://datasets/OWNER/NAME."),
+]
+Tables = Annotated[
+    list[Path] | None,
+    Option("--metadata", help="A table of labels (CSV, Excel, JSON or Parquet), or a folder of them. Repeat for more."),
+]
+Key = Annotated[str | None, Option(help="The column that names the pictures. Default: the one whose cells do.")]
+Subfolders = Annotated[
+    SubfolderReading | None,
+    Option(help="What the names of subfolders mean. Default: splits and classes, as they look."),
+]
 Metadata = Annotated[Path | None, Option(help="A table of labels: CSV, TSV, JSON Lines or Parquet.")]
 Artemis = Annotated[Path | None, Option(help="ArtEmis annotations, as CSV.")]
 

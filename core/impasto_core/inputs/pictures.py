@@ -1,8 +1,9 @@
 """Opening a picture file's bytes, for the crawler and the dataset builder alike."""
 
 import io
+import struct
 
-from PIL import IcoImagePlugin, Image
+from PIL import IcoImagePlugin, Image, UnidentifiedImageError
 
 # EPS and other formats that start programs stay closed, whatever the file is called.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "ICO")
@@ -32,3 +33,28 @@ def open_picture(data: bytes, resolution: int) -> Image.Image:
     if width * height > MAX_ICON_PIXELS:
         raise ValueError(f"an icon of more than {MAX_ICON_PIXELS:,} pixels")
     return icon.frame(best)
+
+
+def open_picture_of_any_size(data: bytes, resolution: int) -> Image.Image:
+    """Open a picture as `open_picture` does, for a caller that puts its own limit on the number of pixels.
+
+    `Image.open` refuses large scans by a limit that holds for the whole process, and so is not ours to raise. This
+    calls the format's own opener instead, as `Image.open` would.
+    """
+    if data.startswith(ICO_SIGNATURE):
+        return open_picture(data, resolution)
+    Image.preinit()
+    for name in FORMATS:
+        if name not in Image.OPEN:
+            Image.init()
+        if name not in Image.OPEN:
+            continue
+        opener, accepts = Image.OPEN[name]
+        # `accepts` returns a sentence if it knows the format but this build of Pillow cannot read it.
+        verdict = accepts and accepts(data[:16])
+        if verdict and not isinstance(verdict, str):
+            try:
+                return opener(io.BytesIO(data), "")
+            except (SyntaxError, IndexError, TypeError, struct.error):
+                break
+    raise UnidentifiedImageError("not a picture in a supported format")

@@ -1,167 +1,215 @@
-"""Reading a table as people save it: CSV with any common separator, JSON, JSON Lines or Parquet."""
+"""Reading a table as people save it: CSV with any common separator, a workbook, JSON, JSON Lines or Parquet."""
 
-import csv
 import io
 import json
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
-from itertools import islice
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from bs4.dammit import UnicodeDammit
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from impasto_core.errors import ImpastoError
+from impasto_core.inputs.grids import Grid, HeaderHints, Row, grid_from_rows, grid_from_text
 from impasto_core.inputs.names import name_key
 
 MAX_TABLE_BYTES = 1 << 30
-HEADER_SEARCH_LINES = 50
-SEPARATORS = ",;\t|"
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", *JSON_LINES_SUFFIXES, *WORKBOOK_SUFFIXES)
 
 Cell = str | list[str]
+Record = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Table:
-    """Columns of text by the `name_key` of their headings. An empty cell is ''; 'NA' is a word."""
+    """Columns of text, by the `name_key` of their headings. An empty cell is '', and 'NA' is a word like any other.
+
+    `lines` has the line of each row, for messages. `headings` has the headings as they were written; a column without
+    one is called `column 1`, `column 2` and so on. `sheet` names the sheet of a workbook. `may_have_decimal_commas`
+    marks text that is separated by semicolons, as it is wherever the comma is the decimal mark.
+    """
 
     path: Path
     columns: dict[str, list[Cell]]
     lines: list[int]
+    headings: dict[str, str] = field(default_factory=dict)
+    sheet: str | None = None
+    may_have_decimal_commas: bool = False
+
+    def heading(self, name: str) -> str:
+        """Return a column's heading as it was written."""
+        return self.headings.get(name, name)
 
     def strings(self, name: str) -> list[str]:
+        """Return a column with each cell as one string."""
         return [cell if isinstance(cell, str) else ", ".join(cell) for cell in self.columns[name]]
 
     def require(self, *names: str) -> None:
-        if absent := [name for name in names if name not in self.columns]:
-            raise ImpastoError(f"{self.path} has no column '{absent[0]}'. It has: {', '.join(self.columns)}.")
+        """Raise an ImpastoError unless the table has all of these columns."""
+        for name in names:
+            if name not in self.columns:
+                raise ImpastoError(f"{self.path} has no column '{name}'. It has: {', '.join(self.columns)}.")
 
 
 def read_table(path: Path, key_columns: Collection[str]) -> Table:
-    """Read a table that has at least one of `key_columns`, which is how its header is found."""
+    """Read a table that has at least one of `key_columns`, which is how its header and its sheet are found."""
     if not path.is_file():
         raise ImpastoError(f"There is no table at {path}. Check the path.")
-    return parse_table(path, path.stat().st_size, path.read_bytes, key_columns)
+    check_table_size(path, path.stat().st_size)
+    tables = parse_tables(path, path.read_bytes(), HeaderHints(key_columns))
+    tables = [table for table in tables if any(name in table.columns for name in key_columns)]
+    if not tables:
+        raise ImpastoError(f"{path} has no column that names the pictures. Add one of: {', '.join(key_columns)}.")
+    if len(tables) > 1:
+        raise ImpastoError(f"{path} has the sheets '{tables[0].sheet}' and '{tables[1].sheet}'. Save one on its own.")
+    return tables[0]
 
 
-def parse_table(path: Path, size: int, read: Callable[[], bytes], key_columns: Collection[str]) -> Table:
-    """As `read_table`, for a file that may lie in an archive."""
+def check_table_size(path: Path, size: int) -> None:
+    """Raise an ImpastoError if a table of `size` bytes is too large to be read."""
     if size > MAX_TABLE_BYTES:
         raise ImpastoError(f"{path} is larger than the limit for a table, {MAX_TABLE_BYTES >> 30} GiB.")
+
+
+def parse_tables(path: Path, data: bytes, hints: HeaderHints) -> list[Table]:
+    """Return the tables in a file's bytes, whose format the suffix of `path` gives. Only a workbook has several."""
     suffix = path.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise ImpastoError(f"{path} is a spreadsheet. Save it as CSV first.")
+    if suffix == ".numbers":
+        raise ImpastoError(f"{path} is in the format of Apple's Numbers. Export it as CSV or for Excel first.")
+    if suffix in WORKBOOK_SUFFIXES:
+        return _workbook_tables(path, data, hints)
     if suffix == ".parquet":
-        table = from_records(path, enumerate(_parquet_records(path, read()), 1))
-    else:
-        text = UnicodeDammit(read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-        if suffix == ".json":
-            table = from_records(path, enumerate(_json_document(path, text), 1))
-        elif suffix in (".jsonl", ".ndjson"):
-            table = from_records(path, _json_records(path, text))
-        else:
-            table = _from_csv(path, text, key_columns)
-    if not any(name in table.columns for name in key_columns):
-        raise ImpastoError(f"{path} has no column that names the pictures. Add one of: {', '.join(key_columns)}.")
-    return table
+        return [from_records(path, enumerate(_parquet_records(path, data), 1))]
+    if suffix == ".json":
+        return [from_json(path, parse_json(path, data))]
+    if suffix in JSON_LINES_SUFFIXES:
+        return [from_records(path, _json_lines(path, decode_text(data)))]
+    grid = grid_from_text(path, decode_text(data), hints)
+    return [_from_grid(path, grid, hints)] if grid else []
 
 
-def _parquet_records(path: Path, data: bytes) -> list[dict[str, Any]]:
+def decode_text(data: bytes) -> str:
+    """Return the text of a file in UTF-8, in UTF-16 with a byte order mark, or in Windows-1252."""
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def parse_json(path: Path, data: bytes) -> Any:
+    """Return the document in a JSON file."""
+    try:
+        return json.loads(decode_text(data))
+    except (ValueError, RecursionError) as error:
+        raise ImpastoError(f"{path} is not valid JSON: {error}.") from None
+
+
+def from_json(path: Path, document: Any) -> Table:
+    """Return the table in a list of objects, which may lie under the key `entries`."""
+    records = document.get("entries") if isinstance(document, dict) else document
+    if not isinstance(records, list) or not all(isinstance(record, dict) for record in records):
+        raise ImpastoError(f"{path} must hold a list of objects, or one of the layouts in docs/dataset.md.")
+    return from_records(path, enumerate(records, 1))
+
+
+def from_records(path: Path, records: Iterable[tuple[int, Record]]) -> Table:
+    """Return the table that has a row for each pair of a line number and a mapping from headings to values."""
+    headings: dict[str, str] = {}
+    rows = {}
+    for line, record in records:
+        row = {}
+        for heading, value in record.items():
+            name = name_key(heading)
+            if name in row:
+                raise ImpastoError(f"{path}, line {line}: two columns are called '{name}'. Rename one.")
+            headings.setdefault(name, heading)
+            row[name] = _cell(value)
+        rows[line] = row
+    columns = {name: [row.get(name, "") for row in rows.values()] for name in headings}
+    return Table(path, columns, list(rows), headings)
+
+
+def _cell(value: object) -> Cell:
+    if isinstance(value, dict):
+        return [f"{name}:{weight}" for name, weight in value.items() if weight is not None]
+    if isinstance(value, list):
+        return [str(part).strip() for part in value if part is not None]
+    return _text(value)
+
+
+def _text(value: object) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    # Spreadsheets and pandas store whole numbers as floats.
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).strip()
+
+
+def _parquet_records(path: Path, data: bytes) -> list[Record]:
     try:
         return pq.read_table(pa.BufferReader(data)).to_pylist()
-    except pa.ArrowException as error:
+    except (pa.ArrowException, OSError) as error:
         raise ImpastoError(f"{path} is not readable as Parquet: {error}") from None
 
 
-def _json_document(path: Path, text: str) -> list[dict[str, Any]]:
-    """A list of objects, the art paper's enhanced_annotations.json, or StyleGAN2-ADA's dataset.json."""
+def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Record]]:
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            raise ImpastoError(f"{path}, line {number}: each line must be one JSON object.")
+        yield number, record
+
+
+def _workbook_tables(path: Path, data: bytes, hints: HeaderHints) -> list[Table]:
+    """Return the table of each visible sheet that has one."""
     try:
-        document = json.loads(text)
-        if "labels" not in document:
-            return [{**record} for record in (document["entries"] if isinstance(document, dict) else document)]
-        return [
-            {"path": name, "shares" if isinstance(label, list) else "class": label}
-            for name, label in document["labels"] or [("", None)]
-        ]
-    except (ValueError, TypeError, KeyError) as error:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = {
+            sheet.name: _sheet_rows(workbook.get_sheet_by_name(sheet.name))
+            for sheet in workbook.sheets_metadata
+            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+        }
+    except (CalamineError, OSError) as error:
         raise ImpastoError(
-            f"{path} must hold a list of objects, or `entries` or `labels` as docs/dataset.md describes: {error}"
+            f"{path} is not readable as a workbook: {error}. Save it again, without a password."
         ) from None
 
-
-def _json_records(path: Path, text: str) -> Iterable[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if line.strip():
-            try:
-                yield number, {**json.loads(line)}
-            except (ValueError, TypeError):
-                raise ImpastoError(f"{path}, line {number}: each line must be one JSON object.") from None
+    grids = {name: grid_from_rows(rows, hints) for name, rows in sheets.items()}
+    return [replace(_from_grid(path, grid, hints), sheet=name) for name, grid in grids.items() if grid]
 
 
-def from_records(path: Path, records: Iterable[tuple[int, dict[str, Any]]]) -> Table:
-    def cell(value: object) -> Cell:
-        if isinstance(value, dict):
-            return [f"{name}:{weight}" for name, weight in value.items() if weight is not None]
-        if isinstance(value, list):
-            return [str(part).strip() for part in value if part is not None]
-        if isinstance(value, float) and value.is_integer():
-            return str(int(value))
-        return "" if value is None or value != value else str(value).strip()
-
-    rows = {line: {name_key(name): cell(value) for name, value in record.items()} for line, record in records}
-    names = dict.fromkeys(name for row in rows.values() for name in row)
-    return Table(path, {name: [row.get(name, "") for row in rows.values()] for name in names}, list(rows))
+def _sheet_rows(sheet: CalamineSheet) -> list[Row]:
+    rows = [[_text(value) for value in row] for row in sheet.to_python(skip_empty_area=False)]
+    # A cell that is merged down several rows, such as a painter beside her works, holds for all of them.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            if left < len(row):
+                row[left] = rows[top][left]
+    return rows
 
 
-def _find_header(text: str, key_columns: Collection[str]) -> tuple[int, str] | None:
-    """The line and separator that give a key column and the most headings; a title can look like a key."""
-    found = []
-    for number, line in enumerate(islice(io.StringIO(text, newline=None), HEADER_SEARCH_LINES)):
-        for separator in SEPARATORS:
-            cells = next(csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True), [])
-            headings = [name_key(cell) for cell in cells if cell.strip()]
-            if any(heading in key_columns for heading in headings):
-                found.append((min(len(headings), 2), -number, len(headings), separator))
-    best = max(found, key=lambda candidate: candidate[:3], default=None)
-    return None if best is None else (-best[1], best[3])
-
-
-def _from_csv(path: Path, text: str, key_columns: Collection[str]) -> Table:
-    header = _find_header(text, key_columns)
-    if header is None:
-        return Table(path, {}, [])
-    skipped, separator = header
-    source = islice(io.StringIO(text, newline=None), skipped, None)
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
-    headings = [name_key(cell) for cell in next(reader)]
-    if repeated := [name for name in headings if name and headings.count(name) > 1]:
-        raise ImpastoError(f"{path} has two columns called '{repeated[0]}'. Rename one.")
-    width = max(index for index, name in enumerate(headings) if name) + 1
-    rows, lines = [], []
-    line = skipped + reader.line_num + 1
-    try:
-        for row in reader:
-            start, line = line, skipped + reader.line_num + 1
-            cells = [cell.strip() for cell in row]
-            if line - start > 1 and (len(cells) < width or _swallowed_rows(row, separator, width)):
-                raise ImpastoError(f"{path}, line {start}: a quote opens and swallows the next lines. Close it.")
-            if any(cells[width:]):
-                raise ImpastoError(
-                    f"{path}, line {start}: more cells than the header has. "
-                    f"Put double quotes around text that holds {separator!r}."
-                )
-            is_header = any(cells) and name_key(cells[0]) == headings[0] and [*map(name_key, cells)] == headings
-            if any(cells) and not is_header:
-                rows.append(cells + [""] * (width - len(cells)))
-                lines.append(start)
-    except csv.Error as error:
-        raise ImpastoError(f"{path}, line {line}: {error}. Is a quote left open?") from None
-    return Table(path, {name: [row[i] for row in rows] for i, name in enumerate(headings) if name}, lines)
-
-
-def _swallowed_rows(row: list[str], separator: str, width: int) -> bool:
-    """Whether every later line of some cell has the separators of a whole row."""
-    later_lines = (cell.strip().split("\n")[1:] for cell in row)
-    return any(lines and all(line.count(separator) >= width - 1 for line in lines) for lines in later_lines)
+def _from_grid(path: Path, grid: Grid, hints: HeaderHints) -> Table:
+    columns: dict[str, list[Cell]] = {}
+    headings = {}
+    for index, heading in enumerate(grid.headings):
+        cells: list[Cell] = [row[index] for row in grid.rows]
+        if not heading:
+            # A reader that goes by headings has no use for this column. One that goes by the data may find its key.
+            if hints.is_data is None or not any(cells):
+                continue
+            heading = f"column {index + 1}"
+        name = name_key(heading)
+        if name in columns:
+            raise ImpastoError(f"{path} has two columns called '{name}'. Rename one.")
+        columns[name] = cells
+        headings[name] = " ".join(heading.split())
+    return Table(path, columns, grid.lines, headings, may_have_decimal_commas=grid.separator == ";")

@@ -1,1 +1,1 @@
-"""The dataset stage: join, label, decode, clean and report."""
+"""Building a dataset: decoding and cleaning the pictures, encoding their labels, and reporting. Start at `stage`."""

@@ -1,6 +1,5 @@
 """Decoding a whole source into cached image shards, accounting for every file."""
 
-import hashlib
 import json
 import os
 from collections import Counter, deque
@@ -15,103 +14,153 @@ from tqdm import tqdm
 
 from impasto_core.errors import ImpastoError
 from impasto_core.files import content_digest, digest, write_json
-from impasto_core.state import cached
+from impasto_core.inputs import pictures as picture_opening
 from impasto_dataset import images
+from impasto_dataset.build.cache import BuildCache
 from impasto_dataset.readers.sources import Member
 from impasto_dataset.settings import Fit
-from impasto_dataset.shards import chunks, write_shard
+from impasto_dataset.shards import ImageShards, chunks, pixel_digest, write_shard
 
-SHARD_FILES, SHARD_BYTES = 8192, 1 << 30
+SHARD_FILES = 8192
+SHARD_BYTES = 1 << 30
 MAX_QUEUED_BYTES = 1 << 28
-Sized = tuple[images.Pixels, tuple[int, int]]
+MAX_THREADS = 16
+
+# A cache entry is a folder with these two files.
+PIXELS_FILE = "pixels.npy"
+INDEX_FILE = "index.json"
+
+PixelsAndSize = tuple[images.Pixels, tuple[int, int]]
 
 
 @dataclass(frozen=True)
 class Picture:
-    """A decoded file: its path in the source, its row in the shards, a hash of its pixels, and its own size."""
+    """A decoded file: its `path` in the source, its `row` in the shards, its pixels' `digest` and its own size."""
 
     id: str
     path: str
     row: int
     digest: str
-    size: tuple[int, int]
+    width: int
+    height: int
 
 
 @dataclass(frozen=True)
 class Decoded:
-    """`pictures` is sorted by id. `dropped` maps a file to the reason."""
+    """The `shards` of a source, its `pictures` sorted by id, and the reason for each file that was `dropped`."""
 
     shards: list[Path]
     pictures: list[Picture]
     dropped: dict[str, str]
 
 
-def decode_pictures(source: Path, members: list[Member], resolution: int, fit: Fit) -> Decoded:
-    """Each shard is cached by its files, so an interrupted run keeps the shards that it finished."""
-    decoder = (source.resolve(), resolution, fit, PIL.__version__, content_digest(Path(images.__file__)))
+def pictures_per_shard(resolution: int) -> int:
+    """Return how many pictures of this resolution one shard holds at most."""
+    return min(SHARD_FILES, SHARD_BYTES // (3 * resolution**2))
+
+
+def decode_pictures(
+    source: Path, members: list[Member], resolution: int, fit: Fit, root: str = "", cache: BuildCache | None = None
+) -> Decoded:
+    """Decode the `members` of a source. The folder `root`, which holds them all, is left out of their ids.
+
+    Each shard is cached on its own, so an interrupted run keeps the shards that it finished. Without a `cache`, the
+    shards are kept for as long as the source exists.
+    """
+    if cache is None:
+        with BuildCache(source) as own_cache:
+            return decode_pictures(source, members, resolution, fit, root, own_cache)
+
+    code = [content_digest(Path(str(module.__file__))) for module in (images, picture_opening)]
+    decoder = (source.resolve(), resolution, fit, PIL.__version__, code)
     shards = []
-    digests: dict[str, tuple[str, int, int]] = {}
+    decoded: dict[str, dict] = {}
     dropped: dict[str, str] = {}
     with tqdm(desc="Decoding", total=len(members), unit=" files", disable=None) as progress:
-        for some in chunks(members, min(SHARD_FILES, SHARD_BYTES // (3 * resolution**2))):
-            key = digest(decoder, [(member.name, member.size, member.stamp) for member in some])
-            folder = cached("images", key, partial(_write, some, resolution, fit, progress))
-            index = json.loads((folder / "index.json").read_bytes())
-            shards += [folder / "pixels.npy"] if index["digests"] else []
-            digests |= index["digests"]
+        for batch in chunks(members, pictures_per_shard(resolution)):
+            key = digest(decoder, [(member.name, member.size, member.stamp) for member in batch])
+            entry = cache.entry("images", key, partial(_write_entry, batch, resolution, fit, progress), _check_entry)
+            index = _read_index(entry)
+            if index["decoded"]:
+                shards.append(entry / PIXELS_FILE)
+            decoded |= index["decoded"]
             dropped |= index["dropped"]
-    if not digests:
+    if not decoded:
         name, reason = next(iter(dropped.items()))
         raise ImpastoError(f"No picture in {source} could be read. For example, {name}: {reason}.")
-    ids = _unique_ids(list(digests))
-    pictures = [
-        Picture(ids[path], path, row, pixels, (w, h)) for row, (path, (pixels, w, h)) in enumerate(digests.items())
-    ]
+
+    ids = _unique_ids(list(decoded), root)
+    pictures = [Picture(id=ids[path], path=path, row=row, **facts) for row, (path, facts) in enumerate(decoded.items())]
     return Decoded(shards, sorted(pictures, key=lambda picture: picture.id), dropped)
 
 
-def _unique_ids(paths: list[str]) -> dict[str, str]:
-    """The file's stem where that is unique, otherwise its path."""
+def _unique_ids(paths: list[str], root: str) -> dict[str, str]:
+    """Return each picture's id: its file's stem where that is unique, and otherwise its path under `root`."""
     stems = {path: PurePosixPath(path).stem for path in paths}
-    uses = Counter([*stems.values(), *paths])
-    return {path: stem if uses[stem] == 1 else path for path, stem in stems.items()}
+    relative_paths = {path: path.removeprefix(root) for path in paths}
+    uses = Counter([*stems.values(), *relative_paths.values()])
+    return {path: stem if uses[stem] == 1 else relative_paths[path] for path, stem in stems.items()}
 
 
-def _write(members: list[Member], resolution: int, fit: Fit, progress: tqdm, folder: Path) -> None:
-    digests, dropped = {}, {}
+def _write_entry(members: list[Member], resolution: int, fit: Fit, progress: tqdm, folder: Path) -> None:
+    """Write a shard of the members that can be decoded, and an index of what became of each."""
+    decoded = {}
+    dropped = {}
 
-    def readable() -> Iterator[images.Pixels]:
+    def readable_pictures() -> Iterator[images.Pixels]:
         for member, result in _decode_in_order(members, resolution, fit):
             progress.update()
             try:
-                pixels, size = result.result()
+                pixels, (width, height) = result.result()
             except PIL.UnidentifiedImageError:
                 dropped[member.name] = "not a picture in a supported format"
             except (MemoryError, ImpastoError):
                 raise
-            except Exception as error:  # noqa: BLE001 - codecs raise all kinds; each is reported.
-                dropped[member.name] = f"unreadable: {error}"
+            except Exception as error:  # noqa: BLE001 - codecs raise all kinds, and each is reported.
+                dropped[member.name] = f"unreadable: {getattr(error, 'strerror', None) or error}"
             else:
-                digests[member.name] = (hashlib.sha256(pixels.data).hexdigest()[:16], *size)
+                decoded[member.name] = {"digest": pixel_digest(pixels), "width": width, "height": height}
                 yield pixels
 
     folder.mkdir()
-    write_shard(folder / "pixels.npy", readable())
-    write_json(folder / "index.json", {"digests": digests, "dropped": dropped})
+    write_shard(folder / PIXELS_FILE, readable_pictures())
+    write_json(folder / INDEX_FILE, {"decoded": decoded, "dropped": dropped})
 
 
-def _decode_in_order(members: list[Member], resolution: int, fit: Fit) -> Iterator[tuple[Member, Future[Sized]]]:
-    """One thread reads, as archives need; the others decode, with a bounded queue between them."""
-    workers = min(os.cpu_count() or 1, 16)
-    queue: deque[tuple[Member, Future[Sized]]] = deque()
-    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(workers) as decoders:
+def _read_index(entry: Path) -> dict[str, dict]:
+    try:
+        return json.loads((entry / INDEX_FILE).read_bytes())
+    except ValueError:
+        raise ImpastoError(f"{entry / INDEX_FILE} is damaged.") from None
 
-        def decode(data: Future[bytes]) -> Sized:
-            return images.decode_with_size(data.result(), resolution, fit)
 
+def _check_entry(entry: Path) -> None:
+    digests = [facts["digest"] for facts in _read_index(entry)["decoded"].values()]
+    if digests:
+        ImageShards([entry / PIXELS_FILE], digests).check_all()
+
+
+def _decode_in_order(
+    members: list[Member], resolution: int, fit: Fit
+) -> Iterator[tuple[Member, Future[PixelsAndSize]]]:
+    """Yield each member with its result. One thread reads, as archives need, and the others decode.
+
+    The queue between them is bounded in length and in bytes, so that memory does not grow with the collection.
+    """
+    threads = min(os.cpu_count() or 1, MAX_THREADS)
+    queue: deque[tuple[Member, Future[PixelsAndSize]]] = deque()
+
+    def decode(data: Future[bytes]) -> PixelsAndSize:
+        return images.decode_with_size(data.result(), resolution, fit)
+
+    def is_full() -> bool:
+        return len(queue) > 4 * threads or sum(member.size for member, _ in queue) > MAX_QUEUED_BYTES
+
+    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(threads) as decoders:
         for member in members:
-            queue.append((member, decoders.submit(decode, reader.submit(_read, member))))
-            while len(queue) > 4 * workers or sum(m.size for m, _ in queue) > MAX_QUEUED_BYTES:
+            data = reader.submit(_read, member)
+            queue.append((member, decoders.submit(decode, data)))
+            while is_full():
                 yield queue.popleft()
         yield from queue
 

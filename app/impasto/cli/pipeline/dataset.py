@@ -7,9 +7,18 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from impasto.cli.options import DEFAULT_DATASET, Artemis, DatasetFolder, Device, Images, Metadata, OutFolder
+from impasto.cli.options import (
+    DEFAULT_DATASET,
+    Artemis,
+    DatasetFolder,
+    Device,
+    Images,
+    Key,
+    OutFolder,
+    Subfolders,
+    Tables,
+)
 from impasto.project.params import load_params, with_flags
-from impasto_core.files import write_json
 
 app = typer.Typer()
 dataset_app = typer.Typer(help="Turn pictures and tables into a dataset.", no_args_is_help=True)
@@ -19,8 +28,10 @@ app.add_typer(dataset_app, name="dataset")
 @dataset_app.command()
 def build(
     images: Images = None,
-    metadata: Metadata = None,
+    metadata: Tables = None,
     artemis: Artemis = None,
+    key: Key = None,
+    subfolders: Subfolders = None,
     min_support: Annotated[int | None, Option(help="A category with fewer pictures becomes UNKNOWN.")] = None,
     resolution: Annotated[int | None, Option(help="A power of two from 32 to 1024.")] = None,
     clean: Annotated[
@@ -33,8 +44,10 @@ def build(
     settings = with_flags(
         load_params().dataset,
         images=images,
-        metadata=metadata,
+        metadata=metadata or None,
         artemis=artemis,
+        key=key,
+        subfolders=subfolders,
         min_support=min_support,
         resolution=resolution,
     )
@@ -42,16 +55,18 @@ def build(
         # An empty section switches cleaning on with its defaults.
         settings = with_flags(settings, clean={})
 
-    from impasto_dataset.build import report, stage
+    from impasto_dataset.build import stage, summary
 
+    if metrics:
+        summary.COUNTS_FILE.check(metrics, inputs=settings.table_paths)
     dataset = stage.build(settings, out)
     if os.environ.get("DVC_STAGE") == "dataset":
         from impasto.project.pipeline import track_tables
 
         track_tables(load_params())
     if metrics:
-        write_json(metrics, report.summary(dataset))
-    print(report.brief(dataset))
+        summary.write_counts(dataset, metrics)
+    print(summary.brief(dataset))
 
 
 @dataset_app.command("export")
@@ -82,7 +97,7 @@ def cluster(
     """Give pictures a label by clustering their features."""
     settings = with_flags(load_params().cluster, clusters=clusters, method=method, field=field)
 
-    from impasto_dataset.build import report
+    from impasto_dataset.build import summary
     from impasto_dataset.dataset import Dataset
 
     # Opening the dataset first shows a wrong path before the seconds that PyTorch takes to load.
@@ -92,5 +107,5 @@ def cluster(
     from impasto_training.hardware import choose_device
 
     clustered = add_clusters(source, settings, out, choose_device(device))
-    print(report.brief(clustered))
+    print(summary.brief(clustered))
     print(f"Train with --dataset {out}.")
