@@ -47,6 +47,15 @@ class Choice(Settings):
     # A default is not written out, because the fingerprints of stored models cover their schemas as stored.
     strict: bool = Field(default=False, exclude_if=lambda strict: not strict)
 
+    def __eq__(self, other: object) -> bool:
+        """Fields with the same slots are equal, whichever spellings they answer to, so weights fit both."""
+        if not isinstance(other, Choice):
+            return NotImplemented
+        return self.model_dump(exclude={"strict"}) == other.model_dump(exclude={"strict"})
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.values))
+
     @property
     def width(self) -> int:
         """The number of slots that the field takes in a condition vector."""
