@@ -11,6 +11,7 @@ dataset:
 
 train:
   kimg: 32
+  warm_start: false # new data starts a new run, so that a clone reproduces the metrics
   seed: 0
   batch: 16
   learning_rate: 0.01

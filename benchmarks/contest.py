@@ -37,7 +37,8 @@ from impasto_training.pretrained.lpips import Lpips
 from impasto_training.recipes import make_recipe
 from impasto_training.recipes.base import GanSettings
 from impasto_training.recipes.stylegan import StyleGanSettings
-from impasto_training.storage.models import MODEL, save_model
+from impasto_training.storage.model_files import MODEL
+from impasto_training.storage.saving import save_model
 
 ENTRIES = {"paper": StyleGanSettings(texts="one"), "folder": parse_params(preset_text("folder")).training("main")}
 HELD_OUT, REPEATS, WILDCARDS, SEARCHED = 750, 2, 375, 100

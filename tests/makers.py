@@ -12,7 +12,7 @@ from impasto_dataset.build.stage import build
 from impasto_dataset.settings import DatasetSettings
 from impasto_training.engine.batches import Batch, Batches
 from impasto_training.recipes import make_recipe, parse_settings
-from impasto_training.storage.models import save_model
+from impasto_training.storage.saving import save_model
 
 TINY_NETWORK = {"z_dim": 8, "w_dim": 16, "projection_layers": 0, "channel_base": 128, "channel_max": 16}
 STEERING = {"mismatch_weight": 1, "adherence_weight": 2, "variety_weight": 6}

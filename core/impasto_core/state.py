@@ -15,8 +15,10 @@ log = logging.getLogger("impasto")
 
 STATE = Path(".impasto")
 # The subfolders. Deleting a cache costs only time; deleting resumable state loses a run's progress.
-CACHES = ("images", "embeddings", "features")
+CACHES = ("images", "embeddings", "features", "imports")
 RESUMABLE = ("crawls", "checkpoints")
+# This one holds a copy of every trained model, which may be the only one.
+MODELS = "models"
 
 
 def project_root() -> Path:

@@ -1,13 +1,20 @@
 """The train stage: run a recipe on a dataset, resuming where it stopped, and store the model."""
 
+import json
 import logging
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import safetensors.torch
 import torch
 
+import impasto_dataset
+import impasto_training
 from impasto_core.errors import ImpastoError
-from impasto_core.files import digest
+from impasto_core.files import content_digest, digest
 from impasto_dataset.dataset import Dataset
 from impasto_training import trainer
 from impasto_training.engine.batches import Batches
@@ -18,10 +25,10 @@ from impasto_training.hardware import keep_freed_memory
 from impasto_training.ops import has_kernels
 from impasto_training.recipes import make_recipe
 from impasto_training.recipes.base import Gan, GanSettings
-from impasto_training.storage.checkpoints import restore
-from impasto_training.storage.fine_tuning import fine_tuning_settings, take_over
-from impasto_training.storage.models import MODEL, load_model, save_model
-from impasto_training.storage.runs import Checkpoint, Run, open_run
+from impasto_training.storage.checkpoints import Checkpoint
+from impasto_training.storage.model_files import MODEL, serialise
+from impasto_training.storage.planning import Plan, Request, plan_run, rebuild_settings
+from impasto_training.storage.runs import Run, open_run
 from impasto_training.watch.monitor import Monitor
 
 log = logging.getLogger("impasto")
@@ -35,52 +42,55 @@ def train(
     match_code: bool,
     device: torch.device,
     world: ProcessGroup = SINGLE_PROCESS,
+    *,
+    stated: dict[str, Any] | None = None,
+    restart: bool = False,
 ) -> None:
-    """Train up to `settings.kimg`. With `match_code`, only resume a run that this very source code began."""
-    dataset = Dataset(data)
-    part = micro_batch(settings.batch, world.size, settings.micro_batch)
+    """Train up to `settings.kimg`, going on from earlier work where `storage.planning` finds some.
+
+    `stated` holds the settings as the user gave them; by default, those that were passed to the settings' class. With
+    `match_code`, only a run that this very source code began is resumed, and with `restart` none is.
+    """
+    dataset = Dataset(data).training_part()
+    world.agree(digest(dataset.fingerprint, settings.model_dump()))
     keep_freed_memory()
-    try:
-        recipe = _starting_recipe(settings, dataset, out, device)
-        settings = recipe.settings
-        world.agree(digest(dataset.fingerprint, settings.model_dump()))
-        batches = Batches(dataset, recipe.schema, settings, device, world)
-        steps = math.ceil(round(settings.kimg * 1000) / recipe.images_per_step)
-        if not world.is_first:
-            _follow(recipe, batches, steps)
-            return
-        with MODEL.claim(out), open_run(out.resolve().name, settings, dataset, match_code) as run:
-            _lead(recipe, batches, steps, run, reports)
-            save_model(out, recipe.average, recipe.discriminator, settings, dataset, steps * recipe.images_per_step)
-    except torch.OutOfMemoryError:
-        raise ImpastoError(
-            f"{device} has too little memory for {part} pictures at a time. Set `micro_batch: {max(1, part // 2)}` "
-            "under `train`: the batch stays the same, and the run resumes."
-        ) from None
+    if not world.is_first:
+        _follow(settings, dataset, device, world)
+        return
+
+    if stated is None:
+        stated = settings.model_dump(exclude_unset=True)
+    request = Request(settings, stated, dataset, out, code=_source_digest() if match_code else None, restart=restart)
+    with MODEL.claim(out, inputs=[data]):
+        plan = plan_run(request)
+        # Only the first process sees the earlier runs, whose settings the plan may keep.
+        world.from_first(plan.settings.model_dump_json().encode())
+        with _explain_memory(plan.settings, device, world):
+            recipe, batches, steps = _set_up(plan.settings, dataset, device, world)
+            log.info(_describe(recipe, batches))
+            log.info(plan.explanation)
+            with open_run(plan.key, plan.record, dataset) as run:
+                _lead(recipe, batches, steps, plan, run, reports)
+                run.finish(out, recipe, dataset, steps * recipe.images_per_step)
 
 
-def _starting_recipe(settings: GanSettings, dataset: Dataset, out: Path, device: torch.device) -> Gan:
-    """Build the recipe as it is before its first step, with new networks or those of `start_from`."""
-    if settings.start_from:
-        source = load_model(Path(settings.start_from), device)
-        recipe = make_recipe(fine_tuning_settings(settings, source, dataset, out), dataset, device)
-        take_over(recipe, source)
-    else:
-        recipe = make_recipe(settings, dataset, device)
+def _set_up(
+    settings: GanSettings, dataset: Dataset, device: torch.device, world: ProcessGroup
+) -> tuple[Gan, Batches, int]:
+    """Return the recipe with random weights, its batches, and the number of steps of the whole run."""
+    recipe = make_recipe(settings, dataset, device)
     recipe.prepare(dataset)
-    return recipe
+    batches = Batches(dataset, recipe.schema, recipe.settings, device, world)
+    steps = math.ceil(round(settings.kimg * 1000) / recipe.images_per_step)
+    return recipe, batches, steps
 
 
-def _lead(recipe: Gan, batches: Batches, steps: int, run: Run, reports: Path) -> None:
+def _lead(recipe: Gan, batches: Batches, steps: int, plan: Plan, run: Run, reports: Path) -> None:
     """The first process finds the checkpoint, hands it to the others, and keeps the records."""
-    log.info(_describe(recipe, batches))
-    checkpoint = run.resume(steps)
+    checkpoint = _first_checkpoint(recipe, batches.dataset, steps, plan, run)
     start = _share_checkpoint(recipe, batches.world, checkpoint)
-    curves = []
-    if checkpoint is not None:
-        log.info(f"Resuming at {start * recipe.images_per_step / 1000:g} kimg from {checkpoint.path}.")
-        curves = checkpoint.notes.get("curves", [])
-    del checkpoint  # Its contents can be gigabytes.
+    curves = [] if checkpoint is None else checkpoint.notes.get("curves", [])
+    del checkpoint  # Its tensors can be gigabytes.
 
     monitor = Monitor(run.folder, reports, batches, curves)
     monitor.publish(start * recipe.images_per_step)
@@ -94,18 +104,64 @@ def _lead(recipe: Gan, batches: Batches, steps: int, run: Run, reports: Path) ->
         raise ImpastoError(f"Training stopped: {error}.{advice}") from None
 
 
-def _follow(recipe: Gan, batches: Batches, steps: int) -> None:
-    start = _share_checkpoint(recipe, batches.world, checkpoint=None)
-    if start < steps:
-        trainer.follow(Loop(recipe, batches), range(start, steps))
+def _first_checkpoint(recipe: Gan, dataset: Dataset, steps: int, plan: Plan, run: Run) -> Checkpoint | None:
+    """Return the checkpoint at which the steps begin, or None if they begin with random weights."""
+    if plan.weights is not None:
+        plan.weights.copy_into(recipe)
+        recipe.prepare(dataset)
+        # The earlier weights become the run's own first checkpoint, so that it never needs their source again.
+        first_step = plan.weights.images_seen // recipe.images_per_step
+        run.save(first_step, recipe, {}, keep=True)
+        return run.resume(first_step)
+
+    checkpoint = run.resume(steps)
+    if checkpoint is not None:
+        log.info(f"Resuming at {checkpoint.step * recipe.images_per_step / 1000:g} kimg from {checkpoint.path}.")
+    elif run.record.warm_starts:
+        raise ImpastoError(
+            f"{run.folder} has no intact checkpoint up to {recipe.settings.kimg:g} kimg, and so lacks the earlier "
+            "weights that it began with. Give --restart to begin a new run."
+        )
+    elif run.steps():
+        log.info(f"Its checkpoints all lie beyond {recipe.settings.kimg:g} kimg, so it starts from the beginning.")
+    return checkpoint
+
+
+def _follow(own_settings: GanSettings, dataset: Dataset, device: torch.device, world: ProcessGroup) -> None:
+    """Every other process takes its settings and its checkpoint from the first, and only computes."""
+    settings = rebuild_settings(own_settings, json.loads(world.from_first(b"")))
+    with _explain_memory(settings, device, world):
+        recipe, batches, steps = _set_up(settings, dataset, device, world)
+        start = _share_checkpoint(recipe, world, checkpoint=None)
+        if start < steps:
+            trainer.follow(Loop(recipe, batches), range(start, steps))
 
 
 def _share_checkpoint(recipe: Gan, world: ProcessGroup, checkpoint: Checkpoint | None) -> int:
     """Bring every process to the first one's checkpoint, and return its step."""
-    start = int(world.sum(torch.tensor(checkpoint.step if checkpoint else 0)))
-    if start:
-        restore(recipe, world.from_first(checkpoint.contents if checkpoint else b""))
-    return start
+    tensors = {} if checkpoint is None else checkpoint.tensors
+    if world.size > 1:
+        tensors = safetensors.torch.load(world.from_first(serialise(tensors)))
+    if tensors:
+        recipe.load_checkpoint_tensors(tensors)
+    return int(world.sum(torch.tensor(0 if checkpoint is None else checkpoint.step)))
+
+
+@contextmanager
+def _explain_memory(settings: GanSettings, device: torch.device, world: ProcessGroup) -> Iterator[None]:
+    part = micro_batch(settings.batch, world.size, settings.micro_batch)
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise ImpastoError(
+            f"{device} has too little memory for {part} pictures at a time. Set `micro_batch: {max(1, part // 2)}` "
+            "under `train`: the batch stays the same, and the run resumes."
+        ) from None
+
+
+def _source_digest() -> str:
+    folders = [Path(package.__path__[0]) for package in (impasto_training, impasto_dataset)]
+    return digest(*(content_digest(folder) for folder in folders))
 
 
 def _describe(recipe: Gan, batches: Batches) -> str:

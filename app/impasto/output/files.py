@@ -4,7 +4,7 @@ from pathlib import Path
 
 from impasto_core.errors import ImpastoError
 from impasto_core.outputs import OutputKind, has_mark
-from impasto_training.storage.models import ModelCard
+from impasto_training.storage.model_files import ModelCard
 
 # A PNG holds its record in a text chunk under this key. A video holds the mark in its comment.
 RECORD_KEY = "impasto"

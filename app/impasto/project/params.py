@@ -44,8 +44,12 @@ class Params(Settings):
         shared = validate_settings(self.train, "params.yaml", section="train")
         if name is None:
             return shared
-        values = _merged(self.train, self.models[name] or {})
-        return validate_settings(values, "params.yaml", section=f"models.{name}")
+        return validate_settings(self.stated_training(name), "params.yaml", section=f"models.{name}")
+
+    def stated_training(self, name: str | None) -> dict[str, Any]:
+        """Return the keys that params.yaml states for a named model, or in `train` alone, without any default."""
+        overrides = None if name is None else self.models[name]
+        return _merged(self.train, overrides or {})
 
 
 def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:

@@ -26,6 +26,8 @@ class GanSettings(TrainSettings):
     architecture: ClassVar[str]
 
     recipe: str
+    # Whether a new run may go on from this model's earlier weights; see `storage.planning`.
+    warm_start: bool = True
 
     def resolve(self, resolution: int, pictures: int) -> Self:
         """Return these settings with every default filled in for a dataset of `pictures` at `resolution`.
@@ -73,7 +75,7 @@ class GanSettings(TrainSettings):
 
     def run_identity(self) -> Self:
         """Return these settings without those that may change while a run goes on, such as its length."""
-        return self.model_copy(update={"kimg": 0, "devices": 1, "micro_batch": None})
+        return self.model_copy(update={"kimg": 0, "devices": 1, "micro_batch": None, "warm_start": True})
 
 
 class Gan(Recipe):

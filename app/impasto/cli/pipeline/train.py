@@ -23,6 +23,9 @@ def train(
     start_from: Annotated[str | None, Option("--from", help="A model to fine-tune.")] = None,
     device: Device = None,
     devices: Devices = None,
+    restart: Annotated[
+        bool, Option("--restart", help="Start afresh with today's defaults. Earlier runs and models are kept.")
+    ] = False,
     match_code: Annotated[bool, Option("--match-code", help="Only resume runs of this very source code.")] = False,
 ) -> None:
     """Train a model. An interrupted run resumes, and a higher --kimg extends a finished one."""
@@ -31,7 +34,9 @@ def train(
         first_name = next(iter(params.models), "main")
         out = Path("models", name or first_name)
     name = name or _entry_for(out, params)
-    settings = with_flags(params.training(name), kimg=kimg, seed=seed, start_from=start_from, devices=devices)
+    flags = {"kimg": kimg, "seed": seed, "start_from": start_from, "devices": devices}
+    settings = with_flags(params.training(name), **flags)
+    stated = params.stated_training(name) | {key: value for key, value in flags.items() if value is not None}
 
     from impasto_dataset.dataset import Dataset
 
@@ -43,7 +48,7 @@ def train(
     from impasto_training.train import train
 
     reports = reports_folder(out) / "training"
-    job = partial(train, settings, dataset, out, reports, match_code)
+    job = partial(train, settings, dataset, out, reports, match_code, stated=stated, restart=restart)
     process = run_on_devices(job, choose_device(device), settings.devices)
     if process.is_first:
         print(f"Wrote {out}. Curves and sample grids are in {reports}.")

@@ -11,6 +11,7 @@ dataset:
 
 train:
   kimg: 100 # a first look; raising it later continues the run
+  warm_start: true # after you add pictures or labels, go on from the earlier weights
   seed: 0
   mirror: false
   # The rest departs from the published settings, for better pictures sooner; see docs/performance.md.

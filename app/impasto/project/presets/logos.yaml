@@ -22,6 +22,7 @@ cluster:
 train:
   recipe: iwgan-lc # or iwgan-ac, iwgan, dcgan-lc, dcgan, stylegan2-ada
   kimg: 64
+  warm_start: false # new data starts a new run, so that a clone reproduces the metrics
   seed: 0
   batch: 32
   learning_rate: 0.001

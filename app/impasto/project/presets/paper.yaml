@@ -15,6 +15,7 @@ dataset:
 
 train:
   kimg: 25000
+  warm_start: false # new data starts a new run, so that a clone reproduces the metrics
   seed: 0
   batch: 32
   texts: one

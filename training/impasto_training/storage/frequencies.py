@@ -1,0 +1,114 @@
+"""What a model keeps of its dataset's conditions, so that it can draw typical ones without the dataset.
+
+A model is made to be shared, so this must not give away any one picture's text. For each field it holds these arrays:
+
+| Field | `counts.FIELD` counts the pictures with | `examples.FIELD` |
+|---|---|---|
+| Category | each slot | None; the examples are the one-hot vectors |
+| Text | each example | UNKNOWN, the frequent tags, and means of groups of the other texts |
+| Any other | each example | The distinct vectors |
+
+`tags.FIELD` has the embeddings of the frequent tags, which spare the text encoder.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from impasto_dataset.conditions import NO_ENTRY, ConditionTable
+from impasto_dataset.dataset import Dataset
+from impasto_dataset.schema import Category, Floats, Number, Schema, Text
+
+MAX_TAGS = 2048
+MAX_SURVEYED_PICTURES = 100_000
+# Nearly every picture may have a text or a number of its own, so fewer pictures are surveyed for those.
+MAX_SURVEYED_VALUES = 1024
+# An embedding can be turned back into its text, so only the means of at least this many different texts are kept.
+MIN_POOLED_TEXTS = 16
+
+
+@dataclass(frozen=True)
+class Frequencies:
+    """The `arrays` that are described above, and the names of each field's frequent `tags`."""
+
+    arrays: dict[str, Floats]
+    tags: dict[str, list[str]]
+
+
+def survey(dataset: Dataset, table: ConditionTable, rng: np.random.Generator) -> Frequencies:
+    """Count the conditions of a sample of the dataset's pictures."""
+    arrays = {}
+    tags = {}
+    for field in table.schema.fields:
+        column = table.columns[field.name]
+        items = rng.permutation(len(dataset))
+        if isinstance(field, Category):
+            arrays[f"counts.{field.name}"] = np.bincount(column.slots, minlength=field.width)  # type: ignore[union-attr]
+            continue
+
+        if isinstance(field, Text):
+            frequent = list(table.members(field.name, dataset.manifest.min_support))[:MAX_TAGS]
+            if field.tags:
+                tags[field.name] = [column.names[entry] for entry in frequent]
+                arrays[f"tags.{field.name}"] = dataset.embeddings(field.name).take(np.array(frequent, np.int64))
+            drawn = column.draw(items[:MAX_SURVEYED_VALUES], rng, "one")
+            _, firsts, counts = np.unique(drawn.entries, return_index=True, return_counts=True)
+            is_public = np.isin(drawn.entries[firsts], [NO_ENTRY, *frequent])
+            examples, counts = pool_texts(drawn.vectors[firsts], counts, is_public)
+        else:
+            surveyed = MAX_SURVEYED_VALUES if isinstance(field, Number) else MAX_SURVEYED_PICTURES
+            vectors = column.draw(items[:surveyed], rng, "one").vectors
+            examples, counts = np.unique(vectors, axis=0, return_counts=True)
+        arrays[f"examples.{field.name}"] = examples
+        arrays[f"counts.{field.name}"] = counts
+    return Frequencies({name: array.astype(np.float32) for name, array in arrays.items()}, tags)
+
+
+def pool_texts(vectors: Floats, counts: NDArray, is_public: NDArray[np.bool_]) -> tuple[Floats, NDArray]:
+    """Replace the distinct vectors [N, width] of a text field by means of similar ones, except the public ones.
+
+    Returns the new vectors and their counts. Texts that are too few for one group count as UNKNOWN.
+    """
+    examples = list(vectors[is_public])
+    new_counts = list(counts[is_public])
+    private_vectors = vectors[~is_public]
+    private_counts = counts[~is_public]
+    if len(private_vectors) >= MIN_POOLED_TEXTS:
+        for group in _similar_groups(private_vectors, np.arange(len(private_vectors))):
+            mean = private_vectors[group].mean(axis=0)
+            # Embeddings have unit length, so the generator expects that of the mean too.
+            examples.append(mean / np.linalg.norm(mean))
+            new_counts.append(private_counts[group].sum())
+    elif len(private_vectors):
+        examples.append(Text.with_unknown(np.zeros((1, vectors.shape[1] - 1), np.float32))[0])
+        new_counts.append(private_counts.sum())
+    return np.stack(examples), np.array(new_counts)
+
+
+def _similar_groups(vectors: Floats, rows: NDArray) -> Iterator[NDArray]:
+    """Halve the rows along their first principal axis, again and again, as long as both halves are large enough."""
+    if len(rows) < 2 * MIN_POOLED_TEXTS:
+        yield rows
+        return
+    centred = vectors[rows] - vectors[rows].mean(axis=0)
+    _, _, axes = np.linalg.svd(centred, full_matrices=False)
+    in_order = rows[np.argsort(centred @ axes[0])]
+    for half in np.array_split(in_order, 2):
+        yield from _similar_groups(vectors, half)
+
+
+def draw_typical(
+    arrays: Mapping[str, Floats], schema: Schema, rng: np.random.Generator, count: int
+) -> dict[str, Floats]:
+    """Return vectors [count, width] for each field, drawn independently with the dataset's frequencies."""
+    drawn = {}
+    for field in schema.fields:
+        counts = arrays[f"counts.{field.name}"].astype(np.float64)
+        rows = rng.choice(len(counts), count, p=counts / counts.sum())
+        if f"examples.{field.name}" in arrays:
+            drawn[field.name] = arrays[f"examples.{field.name}"][rows]
+        else:
+            drawn[field.name] = (rows[:, None] == np.arange(field.width)).astype(np.float32)
+    return drawn
