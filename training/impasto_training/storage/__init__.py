@@ -6,6 +6,7 @@
 | What a model knows of its dataset | `frequencies` |
 | Finding a model | `locating` reads a model's name, `history` keeps the earlier ones |
 | A run's folder | `runs`, `checkpoints` |
-| How a run begins | `planning` decides, with `comparing` and `inventory`; `warm_starts` and `transfer` copy earlier weights |
+| How a run begins | `planning` decides, with the help of `comparing` and `inventory` |
+| Beginning with earlier weights | `warm_starts` reads them, `transfer` copies them |
 | NVIDIA's files | `importing` |
 """

@@ -1,12 +1,13 @@
 """What a model keeps of its dataset's conditions, so that it can draw typical ones without the dataset.
 
-A model is made to be shared, so this must not give away any one picture's text. For each field it holds these arrays:
+A model is made to be shared, so this must not give away any one picture's text. For each field, `counts.FIELD` says
+how many pictures have each row of another array:
 
-| Field | `counts.FIELD` counts the pictures with | `examples.FIELD` |
-|---|---|---|
-| Category | each slot | None; the examples are the one-hot vectors |
-| Text | each example | UNKNOWN, the frequent tags, and means of groups of the other texts |
-| Any other | each example | The distinct vectors |
+| Field | That array |
+|---|---|
+| Category | `slots.FIELD`, the slots that occur. One-hot vectors would grow with the square of the vocabulary. |
+| Text | `examples.FIELD`, the vectors of UNKNOWN and of the frequent tags, and means of groups of the other texts |
+| Any other | `examples.FIELD`, the distinct vectors |
 
 `tags.FIELD` has the embeddings of the frequent tags, which spare the text encoder.
 """
@@ -17,9 +18,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from impasto_dataset.conditions import NO_ENTRY, ConditionTable
+from impasto_dataset.conditions import NO_ENTRY, CategoryColumn, ConditionTable
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Category, Floats, Number, Schema, Text
+from impasto_dataset.schema import Floats, Number, Schema, Text
 
 MAX_TAGS = 2048
 MAX_SURVEYED_PICTURES = 100_000
@@ -43,27 +44,33 @@ def survey(dataset: Dataset, table: ConditionTable, rng: np.random.Generator) ->
     tags = {}
     for field in table.schema.fields:
         column = table.columns[field.name]
-        items = rng.permutation(len(dataset))
-        if isinstance(field, Category):
-            arrays[f"counts.{field.name}"] = np.bincount(column.slots, minlength=field.width)  # type: ignore[union-attr]
-            continue
-
-        if isinstance(field, Text):
+        surveyed = MAX_SURVEYED_VALUES if isinstance(field, Text | Number) else MAX_SURVEYED_PICTURES
+        items = rng.permutation(len(dataset))[:surveyed]
+        if isinstance(column, CategoryColumn):
+            firsts, counts = _count_distinct(column.slots[items])
+            arrays[f"slots.{field.name}"] = column.slots[items[firsts]]
+        elif isinstance(field, Text):
             frequent = list(table.members(field.name, dataset.manifest.min_support))[:MAX_TAGS]
             if field.tags:
                 tags[field.name] = [column.names[entry] for entry in frequent]
                 arrays[f"tags.{field.name}"] = dataset.embeddings(field.name).take(np.array(frequent, np.int64))
-            drawn = column.draw(items[:MAX_SURVEYED_VALUES], rng, "one")
-            _, firsts, counts = np.unique(drawn.entries, return_index=True, return_counts=True)
+            drawn = column.draw(items, rng, "one")
+            firsts, counts = _count_distinct(drawn.entries)
             is_public = np.isin(drawn.entries[firsts], [NO_ENTRY, *frequent])
-            examples, counts = pool_texts(drawn.vectors[firsts], counts, is_public)
+            arrays[f"examples.{field.name}"], counts = pool_texts(drawn.vectors[firsts], counts, is_public)
         else:
-            surveyed = MAX_SURVEYED_VALUES if isinstance(field, Number) else MAX_SURVEYED_PICTURES
-            vectors = column.draw(items[:surveyed], rng, "one").vectors
-            examples, counts = np.unique(vectors, axis=0, return_counts=True)
-        arrays[f"examples.{field.name}"] = examples
+            vectors = column.draw(items, rng, "one").vectors
+            firsts, counts = _count_distinct(vectors)
+            arrays[f"examples.{field.name}"] = vectors[firsts]
         arrays[f"counts.{field.name}"] = counts
     return Frequencies({name: array.astype(np.float32) for name, array in arrays.items()}, tags)
+
+
+def _count_distinct(rows: NDArray) -> tuple[NDArray, NDArray]:
+    """Return the index at which each distinct row first appears, in order, and how often it appears."""
+    _, firsts, counts = np.unique(rows, axis=0, return_index=True, return_counts=True)
+    order = np.argsort(firsts)
+    return firsts[order], counts[order]
 
 
 def pool_texts(vectors: Floats, counts: NDArray, is_public: NDArray[np.bool_]) -> tuple[Floats, NDArray]:
@@ -110,5 +117,6 @@ def draw_typical(
         if f"examples.{field.name}" in arrays:
             drawn[field.name] = arrays[f"examples.{field.name}"][rows]
         else:
-            drawn[field.name] = (rows[:, None] == np.arange(field.width)).astype(np.float32)
+            slots = arrays[f"slots.{field.name}"][rows]
+            drawn[field.name] = (slots[:, None] == np.arange(field.width)).astype(np.float32)
     return drawn

@@ -51,7 +51,8 @@ def convert(source: Path, folder: Path) -> None:
         raise ImpastoError(f"The generator in {source} cannot be imported: {_cause(error)}.") from None
     if schema.fields:
         # The file does not say how frequent each class is. None of its pictures was UNKNOWN.
-        sampling["counts.class"] = F.pad(torch.ones(schema.width - 1), (1, 0))
+        sampling["slots.class"] = torch.arange(1, schema.width).float()
+        sampling["counts.class"] = torch.ones(schema.width - 1)
     files: dict[str, Tensors] = {GENERATOR: generator.state_dict(), SAMPLING: sampling}
 
     try:
@@ -73,9 +74,9 @@ def convert(source: Path, folder: Path) -> None:
 
 
 def _cause(error: Exception) -> str:
-    return (
-        f"it is no standard StyleGAN2 network, since it has no {error}" if isinstance(error, KeyError) else str(error)
-    )
+    if isinstance(error, KeyError):
+        return f"it has no {error}, so it is no standard StyleGAN2"
+    return str(error)
 
 
 def _check_generator(generator: PickledModule) -> int:
