@@ -24,7 +24,7 @@ from impasto_dataset.dataset import Dataset
 from impasto_training.recipes import parse_settings
 from impasto_training.recipes.base import GanSettings
 from impasto_training.storage.comparing import Comparison, Flat, compare, flatten, identity, nest
-from impasto_training.storage.history import name_of
+from impasto_training.storage.history import kept_models, name_of
 from impasto_training.storage.inventory import Inventory
 from impasto_training.storage.locating import locate_model
 from impasto_training.storage.model_files import MODEL, ModelCard, WarmStart, is_intact, read_card, without_rare_values
@@ -180,7 +180,9 @@ class _Planner:
         start = WarmStart(
             reason="fine-tuning", model=card.fingerprint, dataset=card.dataset_fingerprint, images_seen=card.images_seen
         )
-        explanation = f"Starting from {self.request.settings.start_from}: {self._why_new()}."
+        explanation = (
+            f"Starting from {self.request.settings.start_from}, the model {card.fingerprint}: {self._why_new()}."
+        )
         weights = EarlierWeights.of_model(self.source_folder, card, is_continued=False)
         return self._new_plan(settings, explanation, [*card.warm_starts, start], weights)
 
@@ -190,10 +192,12 @@ class _Planner:
             return None
         folder = locate_model(Path(self.request.settings.start_from))
         card = self.stored_card
-        # A model that starts from itself means the model that was there before this dataset's run replaced it.
-        is_own_result = card is not None and card.dataset_fingerprint == self.dataset.fingerprint
-        if folder.resolve() == self.request.out.resolve() and is_own_result and card and card.settings.start_from:
-            return locate_model(Path(card.settings.start_from))
+        is_itself = folder.resolve() == self.request.out.resolve()
+        if is_itself and card is not None and card.dataset_fingerprint == self.dataset.fingerprint:
+            # If the model has already been fine-tuned in place on this dataset, the source is the one it replaced.
+            for earlier in kept_models(self.name):
+                if earlier.card.fingerprint == card.settings.start_from:
+                    return earlier.folder
         return folder
 
     def _check_source(self, card: ModelCard) -> None:
