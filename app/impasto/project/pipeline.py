@@ -1,17 +1,19 @@
-"""Reading a project's dvc.yaml, and keeping its dependencies in step with params.yaml."""
+"""Reading a project's dvc.yaml, upgrading it, and keeping its dependencies in step with params.yaml."""
 
 import logging
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
 
 from impasto.project.params import Params
+from impasto_core.errors import ImpastoError
 from impasto_core.files import staged
 
 log = logging.getLogger("impasto")
 
 PIPELINE = Path("dvc.yaml")
+OUTPUT_SECTIONS = ("outs", "metrics", "plots")
 
 
 def pipeline_outputs(pipeline: str, models: Iterable[str]) -> list[Path]:
@@ -19,18 +21,79 @@ def pipeline_outputs(pipeline: str, models: Iterable[str]) -> list[Path]:
     patterns: list[str] = []
     for stage in YAML(typ="safe").load(pipeline)["stages"].values():
         definition = stage.get("do", stage)
-        for section in ("outs", "metrics", "plots"):
+        for section in OUTPUT_SECTIONS:
             for output in definition.get(section, []):
                 # An output that has options is a mapping from its path to them.
                 patterns += [output] if isinstance(output, str) else list(output)
     return sorted({Path(pattern.replace("${key}", model)) for model in models for pattern in patterns})
 
 
-def track_tables(params: Params) -> None:
-    """Add to dvc.yaml any table that was named after `init`. DVC would not notice edits to it otherwise."""
+def upgrade_pipeline() -> list[str]:
+    """Give the outputs of Impasto's stages in dvc.yaml the options that a new project has, and return those changed.
+
+    An option that the user has set stays as it is, and so do the user's own stages and comments.
+    """
+    yaml = _editing_yaml()
+    try:
+        pipeline = yaml.load(PIPELINE)
+        definitions = [stage.get("do", stage) for stage in pipeline["stages"].values()]
+    except (FileNotFoundError, YAMLError, KeyError, TypeError, AttributeError):
+        raise ImpastoError("There is no valid dvc.yaml here. Run this in a project's folder.") from None
+    changed = []
+    for definition in definitions:
+        if str(definition.get("cmd")).startswith("impasto "):
+            for section in OUTPUT_SECTIONS:
+                changed += _add_safe_options(definition.get(section, []))
+    if changed:
+        with staged(PIPELINE) as partial:
+            yaml.dump(pipeline, partial)
+    return changed
+
+
+def _add_safe_options(outputs: CommentedSeq) -> list[str]:
+    """Add the options that a stage's outputs lack, and return the paths of those changed.
+
+    ruamel.yaml ties a comment to the value above it, so the value that ends an output must keep that comment.
+    """
+    changed = []
+    for index, output in enumerate(outputs):
+        if isinstance(output, str):
+            options = CommentedMap(_safe_options(output))
+            if comments := outputs.ca.items.pop(index, None):
+                options.ca.items["persist"] = [None, None, comments[0], None]
+            outputs[index] = {output: options}
+            changed.append(output)
+            continue
+        [(path, options)] = output.items()
+        lacking = {name: value for name, value in _safe_options(path).items() if name not in options}
+        for name, value in reversed(lacking.items()):
+            options.insert(0, name, value)
+        if lacking:
+            changed.append(path)
+    return changed
+
+
+def _safe_options(output: str) -> dict[str, bool]:
+    """Return the options that keep DVC from deleting an output, and from copying or uploading pictures in it."""
+    path = PurePosixPath(output)
+    if path.is_relative_to("data"):
+        return {"cache": False, "persist": True}
+    if path.name == "evaluation":
+        return {"push": False, "persist": True}
+    return {"persist": True}
+
+
+def _editing_yaml() -> YAML:
+    """Return a YAML parser that writes dvc.yaml back with its comments, and indented as the template is."""
     yaml = YAML()
     yaml.indent(sequence=4, offset=2)
     yaml.width = 4096
+    return yaml
+
+
+def track_tables(params: Params) -> None:
+    """Add to dvc.yaml any table that was named after `init`. DVC would not notice edits to it otherwise."""
+    yaml = _editing_yaml()
     pipeline = yaml.load(PIPELINE)
     dependencies = pipeline["stages"]["dataset"].setdefault("deps", [])
     tables = {"${dataset.metadata}": params.dataset.metadata, "${dataset.artemis}": params.dataset.artemis}

@@ -1,4 +1,4 @@
-"""The commands that create and maintain a project: `init` and `prune`."""
+"""The commands that create and maintain a project: `init`, `upgrade` and `prune`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -29,6 +29,17 @@ def init(
     inputs = {name: path for name, path in flags.items() if path is not None}
     init_project(folder, preset, inputs, clusters)
     print(f"Wrote a '{preset}' project to {folder}. Look over its params.yaml, then run `dvc repro` there.")
+
+
+@app.command()
+def upgrade() -> None:
+    """Bring the dvc.yaml of a project from an earlier release up to date. No stage runs again because of it."""
+    from impasto.project.pipeline import upgrade_pipeline
+
+    if changed := upgrade_pipeline():
+        print(f"Changed the options of {', '.join(changed)} in dvc.yaml. Look over the change, and commit it.")
+    else:
+        print("dvc.yaml is up to date.")
 
 
 @app.command()
