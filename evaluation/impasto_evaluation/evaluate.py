@@ -1,5 +1,8 @@
 """The evaluate stage: run the suite of metrics on a model or on a folder of pictures, and write its files."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,96 +11,193 @@ import torch
 from PIL import Image
 
 from impasto_core.errors import ImpastoError
-from impasto_core.files import digest, staged
+from impasto_core.files import digest
 from impasto_dataset.build.decoding import decode_pictures
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.readers.inputs import open_inputs
 from impasto_dataset.schema import Schema
 from impasto_dataset.settings import DatasetSettings
 from impasto_dataset.shards import Shards
+from impasto_evaluation.comparison.verdicts import is_built_in
+from impasto_evaluation.datasets import check_labels, check_resolution, find_training_dataset
+from impasto_evaluation.destination import Destination
+from impasto_evaluation.metrics.copies import CopySearch
 from impasto_evaluation.metrics.distances import e_art_score
-from impasto_evaluation.metrics.suite import Suite
-from impasto_evaluation.reports.results import METRICS_FILE, Results
+from impasto_evaluation.metrics.features import Extractor
+from impasto_evaluation.metrics.indexing import PictureSource
+from impasto_evaluation.metrics.suite import MIN_PICTURES, Metric, Samples, Suite
+from impasto_evaluation.reports.page import EVALUATION, SAMPLE_SHEET, SAMPLES, write_page
+from impasto_evaluation.reports.results import (
+    HELD_OUT,
+    METRICS_FILE,
+    RESERVED_KEYS,
+    MeasuredModel,
+    Results,
+    details_path,
+)
 from impasto_evaluation.reports.sample_sheet import cluster_sheets, sample_sheet
 from impasto_evaluation.review import read_e_qual
 from impasto_evaluation.score import Score
-from impasto_evaluation.settings import EvaluateSettings
+from impasto_evaluation.settings import AdherenceSettings, EvaluateSettings, NoReferenceSettings
 from impasto_training.engine.distributed import SINGLE_PROCESS, ProcessGroup
 from impasto_training.hardware import keep_freed_memory
-from impasto_training.storage.models import load_model
+from impasto_training.storage.models import StoredModel, load_model
+
+USUAL_DATASET = Path("data/dataset")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What an evaluation found, and where it wrote that."""
+
+    results: Results
+    destination: Destination
 
 
 def evaluate_model(
     name: Path,
     data: Path,
     settings: EvaluateSettings,
-    out: Path,
-    reports: Path,
     device: torch.device,
     group: ProcessGroup = SINGLE_PROCESS,
-) -> None:
-    """Measure a model against the dataset at `data`. The metrics go to `out`, and the sheets under `reports`."""
+    *,
+    out: Path | None = None,
+    trained_on: Path | None = None,
+    extra_metrics: Mapping[str, Metric] | None = None,
+) -> Evaluation:
+    """Measure a model against the dataset at `data`, and against its held-out part too if it has one.
+
+    `out` is the metrics file. `trained_on` names the dataset in which to look for near copies, if it cannot be found
+    by its fingerprint. `extra_metrics` are the caller's own, by name.
+    """
     model = load_model(name, device)
     dataset = Dataset(data)
-    generator = model.generator
     group.agree(digest(model.card.fingerprint, dataset.fingerprint, settings.model_dump()))
-    if dataset.resolution != generator.resolution:
-        raise ImpastoError(
-            f"The model makes {generator.resolution} px pictures but {dataset.path} holds {dataset.resolution} px "
-            f"ones. Build the dataset with --resolution {generator.resolution}."
-        )
-    # These are quick, and they come first so that a faulty review or a missing field stops the run early.
+    check_resolution(model, dataset)
+    check_labels(model, dataset)
+    _check_metric_names(extra_metrics or {})
     e_qual = read_e_qual(model)
-    samples = sample_sheet(model, dataset)
-    METRICS_FILE.check(out)
+    is_usual = dataset.fingerprint == model.card.dataset_fingerprint or data.resolve() == USUAL_DATASET.resolve()
+    destination = Destination.for_model(name, other_dataset=None if is_usual else data, out=out)
 
-    keep_freed_memory()
-    suite = Suite(dataset, settings, device, group)
-    centre = torch.tensor(model.arrays["centre"], device=generator.device)
-    suite.score_generator(generator, centre, has_wildcards=model.card.settings.masking.p > 0)
-    if not group.is_first:
-        return
-    if e_qual:
-        _add_review_scores(suite, e_qual)
+    with _claim(destination, group, inputs=[model.folder, data]) as folder:
+        extractor = Extractor(settings.features, device, group)
+        search = _copy_search(_training_dataset(model, dataset, trained_on), settings, extractor)
+        suite = Suite(dataset.training_part(), settings, extractor)
+        samples = suite.score_model(model)
+        nearest = _score_copies(suite, search, samples)
+        suite.score_extra(extra_metrics or {}, samples)
+        if e_qual:
+            _add_review_scores(suite, e_qual)
+        held_out = _held_out_suite(suite, dataset)
+        if held_out:
+            held_out.score_model(model, suite.probes)
 
-    _save_picture(samples, reports / "samples.png")
-    clusters = reports / "evaluation" / "clusters"
-    for stale in clusters.glob("*.png"):
-        stale.unlink()
-    for cluster, picture in cluster_sheets(model, dataset):
-        _save_picture(picture, clusters / f"{cluster}.png")
-
-    protocol = _protocol(suite, settings.samples)
-    protocol["conditions"] = _conditions_digest(dataset, generator.schema, settings)
-    _write_results(Results(suite.scores, protocol, suite.absent, model.card.synthetic), suite, out, reports)
+        results = _results(suite, held_out, samples.count, model)
+        if group.is_first:
+            clusters = cluster_sheets(model, suite.dataset)
+            write_page(folder, results, sample_sheet(model, suite.dataset), nearest, clusters)
+            results.write(destination.metrics)
+    return Evaluation(results, destination)
 
 
 def evaluate_pictures(
     source: Path,
     data: Path,
     settings: EvaluateSettings,
-    out: Path,
-    reports: Path,
     device: torch.device,
     group: ProcessGroup = SINGLE_PROCESS,
-) -> None:
-    """Measure all the pictures of a folder or archive, after squaring and resizing them as the dataset's were."""
+    *,
+    out: Path | None = None,
+    trained_on: Path | None = None,
+) -> Evaluation:
+    """Measure all the pictures of a folder or archive, after squaring and resizing them as the dataset's were.
+
+    Near copies are sought in the dataset `trained_on`, which by default is the one at `data`.
+    """
     dataset = Dataset(data)
+    training_dataset = Dataset(trained_on) if trained_on else dataset
+    if training_dataset.resolution != dataset.resolution:
+        raise ImpastoError(f"{trained_on} and {data} hold pictures of different sizes. Build them at one resolution.")
+    destination = Destination.for_pictures(source, out)
+
+    with _claim(destination, group, inputs=[source, data]) as folder:
+        count, pictures = _read_pictures(source, like=dataset)
+        extractor = Extractor(settings.features, device, group)
+        search = _copy_search(training_dataset, settings, extractor)
+        suite = Suite(dataset.training_part(), settings, extractor)
+        samples = suite.score_pictures(count, pictures)
+        nearest = _score_copies(suite, search, samples)
+        held_out = _held_out_suite(suite, dataset)
+        if held_out:
+            held_out.score_features(samples.features)
+
+        results = _results(suite, held_out, count, model=None)
+        if group.is_first:
+            write_page(folder, results, samples=None, nearest=nearest)
+            results.write(destination.metrics)
+    return Evaluation(results, destination)
+
+
+@contextmanager
+def _claim(destination: Destination, group: ProcessGroup, inputs: list[Path]) -> Iterator[Path]:
+    """Check before the work that every output may be written, and yield the folder of the page."""
+    METRICS_FILE.check(destination.metrics, inputs)
+    METRICS_FILE.check(details_path(destination.metrics))
+    SAMPLE_SHEET.check(destination.reports / SAMPLES)
+    keep_freed_memory()
+    folder = destination.reports / "evaluation"
+    with EVALUATION.claim(folder, inputs) if group.is_first else nullcontext():
+        yield folder
+
+
+def _check_metric_names(metrics: Mapping[str, Metric]) -> None:
+    for name in metrics:
+        if not name.isidentifier() or name in RESERVED_KEYS or is_built_in(name):
+            raise ImpastoError(
+                f"'{name}' cannot name a metric. Use letters, digits and _, and begin unlike Impasto's own metrics."
+            )
+
+
+def _training_dataset(model: StoredModel, dataset: Dataset, named: Path | None) -> Dataset | None:
+    """Return the dataset that the model learnt from, or None if it is not at hand."""
+    if named is None and dataset.fingerprint == model.card.dataset_fingerprint:
+        return dataset
+    path = named or find_training_dataset(model, also_in=[dataset.path.parent])
+    if path is None:
+        return None
+    training_dataset = Dataset(path)
+    check_resolution(model, training_dataset)
+    return training_dataset
+
+
+def _read_pictures(source: Path, like: Dataset) -> tuple[int, PictureSource]:
+    """Decode the pictures of a folder or archive as a dataset's were, and return their count and a way to get them."""
     with open_inputs(DatasetSettings(images=source, fields={})) as inputs:
-        decoded = decode_pictures(source, inputs.pictures, dataset.resolution, dataset.manifest.fit)
+        decoded = decode_pictures(source, inputs.pictures, like.resolution, like.manifest.fit)
     if decoded.dropped:
         name, reason = next(iter(decoded.dropped.items()))
         raise ImpastoError(f"{len(decoded.dropped)} of the pictures cannot be scored, such as {name}: {reason}.")
     shards = Shards(decoded.shards)
     rows = np.array([picture.row for picture in decoded.pictures])
-    METRICS_FILE.check(out)
+    return len(rows), lambda numbers: shards.take(rows[numbers])
 
-    keep_freed_memory()
-    suite = Suite(dataset, settings, device, group)
-    suite.score_pictures(len(rows), lambda numbers: shards.take(rows[numbers]))
-    if group.is_first:
-        results = Results(suite.scores, _protocol(suite, len(rows)), suite.absent, dataset.manifest.synthetic)
-        _write_results(results, suite, out, reports)
+
+def _copy_search(dataset: Dataset | None, settings: EvaluateSettings, extractor: Extractor) -> CopySearch | None:
+    """Prepare the search for copies before any sample is drawn, so that missing weights stop the run early."""
+    if dataset is None or not settings.copies.samples:
+        return None
+    return CopySearch(dataset.training_part(), settings.copies, extractor, settings.seed)
+
+
+def _score_copies(suite: Suite, search: CopySearch | None, samples: Samples) -> Image.Image | None:
+    """Add the near-copy rate to the suite's scores, and return the sheet of nearest training pictures."""
+    if search is None:
+        if suite.settings.copies.samples:
+            suite.absent["near_copy_rate"] = "the model's training pictures were not found; name them with --trained-on"
+        return None
+    suite.scores["near_copy_rate"], nearest = search(samples.pictures, samples.features)
+    return nearest
 
 
 def _add_review_scores(suite: Suite, e_qual: Score) -> None:
@@ -109,16 +209,56 @@ def _add_review_scores(suite: Suite, e_qual: Score) -> None:
         suite.scores[metric_name("e_art")] = e_art_score(intra_fid, suite.scores[metric_name("fjd")], e_qual)
 
 
-def _protocol(suite: Suite, generated: int) -> dict[str, Any]:
-    """Return what two evaluations must share for their unconditional metrics to be comparable."""
+def _held_out_suite(suite: Suite, dataset: Dataset) -> Suite | None:
+    """Return a suite for the dataset's held-out part, without the passes that say nothing new about it."""
+    held_out = dataset.held_out_part()
+    if held_out is None:
+        return None
+    if len(held_out) < MIN_PICTURES:
+        suite.absent["held-out metric"] = f"{len(held_out)} pictures are held out, and metrics need {MIN_PICTURES}"
+        return None
+    main_pass_only = {"adherence": AdherenceSettings(samples=0), "looks": NoReferenceSettings()}
+    return Suite(held_out, suite.settings.model_copy(update=main_pass_only), suite.extractor)
+
+
+def _results(suite: Suite, held_out: Suite | None, sample_count: int, model: StoredModel | None) -> Results:
+    """Gather the scores of both parts, with the record of how they were measured."""
     settings = suite.settings
-    return {
-        "pictures": digest(suite.dataset.items["image_digest"].to_pylist()),
+    scores = dict(suite.scores)
+    protocol: dict[str, Any] = {
+        "pictures": _pictures_digest(suite.dataset),
         "extractor": suite.extractor.identity,
         "subsample": settings.subsample,
         "copy_threshold": settings.copies.threshold,
-        "generated": generated,
+        "generated": sample_count,
     }
+    if model:
+        protocol["conditions"] = _conditions_digest(suite.dataset, model.generator.schema, settings)
+    if held_out:
+        scores |= {HELD_OUT + name: score for name, score in held_out.scores.items()}
+        protocol["held_out"] = _pictures_digest(held_out.dataset)
+    return Results(
+        scores=scores,
+        protocol=protocol,
+        absent=suite.absent,
+        synthetic=model.card.synthetic if model else suite.dataset.manifest.synthetic,
+        model=_describe(model) if model else None,
+        settings=settings.model_dump(mode="json", exclude={"devices"}),
+    )
+
+
+def _describe(model: StoredModel) -> MeasuredModel:
+    card = model.card
+    return MeasuredModel(
+        fingerprint=card.fingerprint,
+        settings=card.settings.model_dump(mode="json"),
+        dataset_fingerprint=card.dataset_fingerprint,
+        images_seen=card.images_seen,
+    )
+
+
+def _pictures_digest(dataset: Dataset) -> str:
+    return digest(dataset.items["image_digest"].to_pylist())
 
 
 def _conditions_digest(dataset: Dataset, schema: Schema, settings: EvaluateSettings) -> str:
@@ -126,18 +266,3 @@ def _conditions_digest(dataset: Dataset, schema: Schema, settings: EvaluateSetti
     labels = [dataset.items[name].to_pylist() for name in schema.names]
     entry_settings = settings.model_dump(include={"fjd_alpha", "min_entry_support", "entry_share"})
     return digest(schema.model_dump(), labels, entry_settings)
-
-
-def _write_results(results: Results, suite: Suite, out: Path, reports: Path) -> None:
-    results.write(out)
-    with staged(reports / "evaluation" / "report.md") as partial:
-        partial.write_text(results.markdown(), "utf-8")
-    nearest = reports / "evaluation" / "nearest.png"
-    nearest.unlink(missing_ok=True)
-    if suite.neighbour_sheet:
-        _save_picture(suite.neighbour_sheet, nearest)
-
-
-def _save_picture(picture: Image.Image, path: Path) -> None:
-    with staged(path) as partial:
-        picture.save(partial, optimize=True)

@@ -24,9 +24,9 @@ from impasto_core.folders import FolderFormat
 from impasto_core.inputs.names import name_key
 from impasto_core.inputs.tables import read_table
 from impasto_core.state import STATE
-from impasto_dataset.conditions import ConditionTable
+from impasto_dataset.conditions import NO_ENTRY, ConditionTable, NumberColumn
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Floats, Schema
+from impasto_dataset.schema import Floats, Number, Schema
 from impasto_evaluation.reports.spreadsheets import write_csv
 from impasto_evaluation.reports.templates import render_page
 from impasto_evaluation.score import Z_95, Score
@@ -146,12 +146,17 @@ def _draw_conditions(dataset: Dataset, schema: Schema, count: int) -> tuple[list
     drawn_fields = table.draw_fields(items, rng)
 
     asked: list[dict[str, str]] = [{} for _ in items]
-    for field, drawn in drawn_fields.items():
-        known_rows = np.flatnonzero(drawn.entries >= 0)
-        if len(known_rows):
-            names = table.columns[field].names or dataset.texts(field)
+    for field in schema.fields:
+        drawn = drawn_fields[field.name]
+        known_rows = np.flatnonzero(drawn.entries != NO_ENTRY)
+        if isinstance(field, Number):
+            values = NumberColumn(dataset, field).values
             for row in known_rows:
-                asked[row][field] = names[drawn.entries[row]]
+                asked[row][field.name] = field.spell(values[items[row]])
+        elif len(known_rows):
+            names = table.columns[field.name].names or dataset.texts(field.name)
+            for row in known_rows:
+                asked[row][field.name] = names[drawn.entries[row]]
 
     rows = [row for row, values in enumerate(asked) if values][:count]
     if not rows:

@@ -61,6 +61,6 @@ def evaluate(cli, gallery, quick_settings):
         printed = cli("evaluate", "--dataset", gallery.path, "--out", "m.json", *arguments, status=status)
         if status:
             return printed
-        return Results.from_document(json.loads(Path("m.json").read_text())).scores
+        return Results.read("m.json").scores
 
     return run

@@ -1,13 +1,19 @@
 """The evaluate stage, on a model that has learnt the colour of each style."""
 
+import math
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image
 
+from impasto_core.errors import ImpastoError
+from impasto_evaluation.evaluate import evaluate_model
+from impasto_evaluation.metrics.features import Extractor
 from impasto_evaluation.metrics.suite import Suite
+from impasto_evaluation.reports.results import Results
 from impasto_evaluation.settings import EvaluateSettings
 from impasto_training.storage.models import load_model
 from makers import build_dataset, write_pictures
@@ -47,12 +53,13 @@ def test_a_second_run_gives_the_same_scores_from_cached_features(evaluate, model
 def test_shuffled_conditions_worsen_all_but_the_unconditional_distance(
     gallery, model_folder, quick_settings, monkeypatch, colour_features
 ):
-    generator = load_model(model_folder, CPU).generator
+    model = load_model(model_folder, CPU)
+    generator = model.generator
     settings = EvaluateSettings(**quick_settings | {"adherence": {"samples": 0}})
 
     def measure():
-        suite = Suite(gallery, settings, CPU)
-        suite.score_generator(generator, centre=None, has_wildcards=True)
+        suite = Suite(gallery, settings, Extractor(settings.features, CPU))
+        suite.score_model(model)
         return {name.replace(f"_{FEATURES}", ""): score for name, score in suite.scores.items()}
 
     faithful = measure()
@@ -93,3 +100,29 @@ def test_a_dataset_that_does_not_fit_the_model_is_refused(resolution, message, m
     dataset = build_dataset(resolution=resolution)
 
     assert message in cli("evaluate", model_folder, "--dataset", dataset.path, status=2)
+
+
+def test_the_page_leads_with_pictures_and_plain_words(evaluate, model_folder, colour_features):
+    evaluate(model_folder)
+
+    (page,) = Path("reports").glob("*/evaluation/report.md")
+    text = page.read_text()
+    assert (page.parent.parent / "samples.png").exists()
+    assert text.index("(../samples.png)") < text.index("Samples follow the requested style") < text.index("| Metric |")
+
+
+def test_a_metric_of_ones_own_is_stored_with_the_others(gallery, model_folder, quick_settings, colour_features):
+    def brightness(samples):
+        return samples.pictures(np.arange(samples.count)).mean()
+
+    def measure(metrics):
+        settings = EvaluateSettings(**quick_settings)
+        return evaluate_model(model_folder, gallery.path, settings, CPU, extra_metrics=metrics)
+
+    evaluation = measure({"brightness": brightness, "broken": lambda samples: math.nan})
+
+    stored = Results.read(evaluation.destination.metrics)
+    assert stored.scores["brightness"].value == pytest.approx(gallery.images(np.arange(24)).mean(), abs=15)
+    assert "broken" in stored.absent
+    with pytest.raises(ImpastoError, match="cannot name a metric"):
+        measure({"recall": brightness})

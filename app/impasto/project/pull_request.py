@@ -1,18 +1,29 @@
 """The Markdown that shows a reviewer what a change did to the data and the metrics."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
 from impasto.project.records import Revision, differences, flatten
-from impasto_core.files import staged
+from impasto_core.folders import FolderFormat
 from impasto_core.markdown import escape, table
-from impasto_evaluation.reports.results import Results, format_number, format_score
-from impasto_evaluation.reports.verdicts import Verdict, judge, protocol_differences
+from impasto_evaluation.comparison.runs import Group, group_by_seed
+from impasto_evaluation.comparison.verdicts import Verdict, judge_all, protocol_differences
+from impasto_evaluation.reports.results import format_number
 
 MAX_LISTED_CHANGES = 60
-MISSING = "–"
-FOOTNOTE = "Intervals are 95% over fresh samples of one trained model. Another training seed can differ by more."
+FOOTNOTE = (
+    "An interval is 95% over fresh samples of one trained model, and another training seed can differ by more. "
+    "Models that differ only in seed are judged together, by their standard deviation (sd)."
+)
+
+
+def _sheets_without_header(folder: Path) -> list[Path]:
+    return [*folder.glob("*-before.png"), *folder.glob("*-after.png")]
+
+
+SHEETS = FolderFormat("report-sheets", 1, "sheets.json", (), find_unheaded=_sheets_without_header)
 
 
 @dataclass(frozen=True)
@@ -36,19 +47,39 @@ def report_changes(base: Revision, head: Revision, sheets_folder: Path | None, b
     paragraphs += ["### Dataset", _changed_keys("metrics/dataset.json", base, head)]
 
     regressions = []
-    for name in dict.fromkeys(head.models() + base.models()):
-        before = base.results(name)
-        after = head.results(name)
-        verdicts = {metric: judge(metric, before, after) for metric in after.scores | before.scores}
-        regressions += [f"{name}: {metric}" for metric, verdict in verdicts.items() if verdict is Verdict.WORSE]
+    sheets = _Sheets(base, head, sheets_folder, blob_url)
+    for names, before, after in _pair_groups(base, head):
+        title = ", ".join(names)
+        verdicts = judge_all(before, after)
+        regressions += [f"{title}: {metric}" for metric, verdict in verdicts.items() if verdict is Verdict.WORSE]
 
-        heading = f"### Model {escape(name)}"
-        paragraphs.append(f"{heading}, on synthetic data" if after.synthetic else heading)
+        heading = f"### Model {escape(title)}"
+        is_synthetic = any(run.results.synthetic for run in after.runs)
+        paragraphs.append(f"{heading}, on synthetic data" if is_synthetic else heading)
+        paragraphs += [f"**Before:** {escape(note)}" for note in before.history_notes()]
+        paragraphs += [f"**After:** {escape(note)}" for note in after.history_notes()]
         paragraphs += _metrics_table(before, after, verdicts)
-        paragraphs += _sample_sheets(name, base, head, sheets_folder, blob_url)
+        paragraphs += sheets.show(names[0])
+    sheets.save()
 
     paragraphs.append(FOOTNOTE)
     return Report("\n\n".join(paragraphs) + "\n", regressions, is_stale=bool(head.stale()))
+
+
+def _pair_groups(base: Revision, head: Revision) -> Iterator[tuple[list[str], Group, Group]]:
+    """Yield the names of models that differ only in seed, with their runs before and after the change."""
+    old_runs = {name: base.run(name) for name in base.models()}
+    for after in group_by_seed(head.run(name) for name in head.models()):
+        names = [run.name for run in after.runs]
+        earlier_groups = group_by_seed(old_runs[name] for name in names if name in old_runs)
+        if len(earlier_groups) <= 1:
+            yield names, earlier_groups[0] if earlier_groups else Group([]), after
+            continue
+        # They were different experiments before, so each is compared with its own past.
+        for run in after.runs:
+            yield [run.name], Group([old_runs[run.name]] if run.name in old_runs else []), Group([run])
+    for name in sorted(old_runs.keys() - head.models()):
+        yield [name], Group([old_runs[name]]), Group([])
 
 
 def _staleness_warning(side: str, revision: Revision) -> list[str]:
@@ -67,20 +98,19 @@ def _changed_keys(path: str, base: Revision, head: Revision) -> str:
     return table(["Key", "Before", "After"], rows, MAX_LISTED_CHANGES)
 
 
-def _metrics_table(before: Results, after: Results, verdicts: dict[str, Verdict]) -> list[str]:
-    if before == after:
-        return ["No change." if after.scores else "No metrics."]
+def _metrics_table(before: Group, after: Group, verdicts: dict[str, Verdict]) -> list[str]:
+    if not verdicts:
+        return ["No metrics."]
+    if before.protocol == after.protocol and all(before.scores(name) == after.scores(name) for name in verdicts):
+        return ["No change."]
 
     rows = []
     for metric, verdict in verdicts.items():
-        old = before.scores.get(metric)
-        new = after.scores.get(metric)
         change = ""
-        if old and new and verdict is not Verdict.NOT_COMPARABLE:
-            sign = "+" if new.value > old.value else ""
-            change = sign + format_number(new.value - old.value)
-        cells = [format_score(score) if score else MISSING for score in (old, new)]
-        rows.append((metric, *cells, change, verdict))
+        if verdict not in (Verdict.NEW, Verdict.GONE, Verdict.NOT_COMPARABLE):
+            difference = after.mean(metric) - before.mean(metric)
+            change = f"+{format_number(difference)}" if difference > 0 else format_number(difference)
+        rows.append((metric, before.describe(metric), after.describe(metric), change, verdict))
     paragraphs = [table(["Metric", "Before", "After", "Change", "Verdict"], rows)]
 
     reasons = " and ".join(escape(key.description) for key in protocol_differences(before, after))
@@ -89,24 +119,42 @@ def _metrics_table(before: Results, after: Results, verdicts: dict[str, Verdict]
     return paragraphs
 
 
-def _sample_sheets(name: str, base: Revision, head: Revision, folder: Path | None, blob_url: str | None) -> list[str]:
-    """Return the paragraphs that show a model's two sample sheets, if they differ."""
-    path = f"reports/{name}/samples.png"
-    before = base.read(path)
-    after = head.read(path)
-    if not before or not after or before == after:
-        return []
+class _Sheets:
+    """Shows the sample sheets of both sides, through links into the repository or copies in a folder."""
 
-    links = {}
-    for side, revision, sheet in (("before", base, before), ("after", head, after)):
-        if blob_url and head.commit:
-            links[side] = f"{blob_url.rstrip('/')}/{revision.commit}/{quote(path)}?raw=true"
-        elif folder:
-            # The name comes from the revision under review, so it must not lead out of the folder.
-            copy = folder / f"{Path(name).name}-{side}.png"
-            with staged(copy) as partial:
-                partial.write_bytes(sheet)
-            links[side] = f"{quote(folder.name)}/{quote(copy.name)}"
-        else:
-            return [f"The sample sheet, {escape(path)}, has changed. With `--out`, the report shows both."]
-    return [f"The same seeds, {side}:\n\n![{side}]({link})" for side, link in links.items()]
+    def __init__(self, base: Revision, head: Revision, folder: Path | None, blob_url: str | None) -> None:
+        self._revisions = {"before": base, "after": head}
+        self._folder = folder
+        # Files that are not committed have no address.
+        self._blob_url = blob_url if head.commit else None
+        self._copies: dict[str, bytes] = {}
+
+    def show(self, model: str) -> list[str]:
+        """Return the paragraphs that show a model's two sheets, if they differ."""
+        path = f"reports/{model}/samples.png"
+        sheets = {side: revision.read(path) or b"" for side, revision in self._revisions.items()}
+        if not all(sheets.values()) or sheets["before"] == sheets["after"]:
+            return []
+
+        paragraphs = []
+        for side, sheet in sheets.items():
+            if self._blob_url:
+                link = f"{self._blob_url.rstrip('/')}/{self._revisions[side].commit}/{quote(path)}?raw=true"
+            elif self._folder:
+                # The name comes from the revision under review, so it must not lead out of the folder.
+                name = f"{Path(model).name}-{side}.png"
+                self._copies[name] = sheet
+                link = f"{quote(self._folder.name)}/{quote(name)}"
+            else:
+                return [f"The sample sheet, {escape(path)}, has changed. With `--out`, the report shows both."]
+            paragraphs.append(f"The same seeds, {side}:\n\n![{side}]({link})")
+        return paragraphs
+
+    def save(self) -> None:
+        """Write the copies that `show` has linked to."""
+        if not self._folder or not self._copies:
+            return
+        with SHEETS.claim(self._folder), SHEETS.write(self._folder) as partial:
+            for name, sheet in self._copies.items():
+                (partial / name).write_bytes(sheet)
+            SHEETS.write_header(partial, {})

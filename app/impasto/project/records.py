@@ -13,9 +13,12 @@ from typing import Any, Self
 from ruamel.yaml import YAML, YAMLError
 
 from impasto_core.errors import ImpastoError
+from impasto_core.files import digest
+from impasto_evaluation.comparison.runs import MISSING, Run
 from impasto_evaluation.reports.results import Results
 
-ABSENT = "–"
+# These sections of params.yaml are recorded, resolved, with the metrics.
+RECORDED_SECTIONS = ("train", "models", "evaluate")
 
 
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -33,8 +36,8 @@ def differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, tupl
     """Return the two values of each key on which two flat dictionaries disagree."""
     changed = {}
     for key in before | after:
-        old = before.get(key, ABSENT)
-        new = after.get(key, ABSENT)
+        old = before.get(key, MISSING)
+        new = after.get(key, MISSING)
         if old != new:
             changed[key] = (old, new)
     return changed
@@ -75,7 +78,40 @@ class Revision:
 
     def results(self, model: str) -> Results:
         """Return a model's metrics. There are no scores if it has not been evaluated."""
-        return Results.from_document(self.document(f"metrics/{model}.json"))
+        return Results.read(f"metrics/{model}.json", lambda path: self.read(path.as_posix()))
+
+    def run(self, model: str) -> Run:
+        """Return a model's metrics and sample sheet, with everything known to have decided them."""
+        results = self.results(model)
+        return Run(model, results, self._settings(model, results), sheet=self.read(f"reports/{model}/samples.png"))
+
+    def _settings(self, model: str, results: Results) -> dict[str, Any]:
+        """Return a run's settings, from the record in its metrics where there is one, and else from params.yaml."""
+        params = self.document("params.yaml")
+        settings = flatten({name: section for name, section in params.items() if name not in RECORDED_SECTIONS})
+        settings |= flatten(results.settings or params.get("evaluate") or {}, "evaluate.")
+        if results.model is None:
+            overrides = (params.get("models") or {}).get(model) or {}
+            settings |= flatten(params.get("train") or {}, "train.") | flatten(overrides, "train.")
+        else:
+            settings |= flatten(results.model.settings, "train.")
+            settings["dataset fingerprint"] = results.model.dataset_fingerprint
+            settings["continued from"] = results.model.continued_from
+            # Runs that were given a time see different numbers of images, and are repetitions all the same.
+            if not results.model.settings.get("minutes"):
+                settings["images seen"] = results.model.images_seen
+        return settings | {"training code": self._training_code()}
+
+    def _training_code(self) -> str | None:
+        """Return a hash of the train stages' dependencies other than data, such as source folders and scripts."""
+        dependencies = {
+            (dependency["path"], dependency["md5"])
+            for name, stage in self._locked_stages().items()
+            if name.startswith("train@")
+            for dependency in stage.get("deps", [])
+            if not dependency["path"].startswith(("data/", "models/"))
+        }
+        return digest(sorted(dependencies)) if dependencies else None
 
     def stale(self) -> list[str]:
         """Return a sentence for each way in which dvc.lock disagrees with params.yaml or with the metrics files."""

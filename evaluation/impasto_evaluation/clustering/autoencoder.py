@@ -17,20 +17,32 @@ from impasto_training.hardware import choose_dtype
 from impasto_training.models.dcgan import DcganDiscriminator, DcganGenerator
 from impasto_training.settings import TrainSettings
 
-SIDE, CODE, BATCH, RATE = 32, 128, 64, 0.001
+SIDE = 32
+CODE_WIDTH = 128
+BATCH = 64
+LEARNING_RATE = 0.001
+
+
+def _small_and_grey(images: Tensor) -> Tensor:
+    """Turn images [N, 3, H, W] into [N, 1, SIDE, SIDE]. Without colour, the clusters follow shape."""
+    red, green, blue = images.split(1, dim=1)
+    return F.adaptive_avg_pool2d(0.299 * red + 0.587 * green + 0.114 * blue, SIDE)
 
 
 class Autoencoder(Recipe):
+    """Learns a short code for each picture, by reconstructing its grey version from that code."""
+
     def __init__(self, width: int, dtype: torch.dtype) -> None:
         super().__init__(dtype)
-        self.encoder = DcganDiscriminator(Schema(), SIDE, width, colours=1, outputs=CODE)
-        self.decoder = DcganGenerator(Schema(), SIDE, CODE, width, sigma=0, colours=1)
-        self.encoder.dtype = self.decoder.dtype = dtype
+        self.encoder = DcganDiscriminator(Schema(), SIDE, width, colours=1, outputs=CODE_WIDTH)
+        self.decoder = DcganGenerator(Schema(), SIDE, CODE_WIDTH, width, sigma=0, colours=1)
+        self.encoder.dtype = dtype
+        self.decoder.dtype = dtype
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """The codes of images [N, 3, H, W] from -1 to 1, and the grey pictures that they stand for."""
-        grey = F.adaptive_avg_pool2d(0.299 * images[:, :1] + 0.587 * images[:, 1:2] + 0.114 * images[:, 2:], SIDE)
-        return self.encoder(grey, images.new_zeros(len(images), 0)), grey
+    def encode(self, images: Tensor) -> Tensor:
+        """Return the codes, [N, CODE_WIDTH], of images [N, 3, H, W] from -1 to 1."""
+        no_conditions = images.new_zeros(len(images), 0)
+        return self.encoder(_small_and_grey(images), no_conditions)
 
     def phases(self) -> list[Phase]:
         """Train the encoder and the decoder together."""
@@ -38,15 +50,18 @@ class Autoencoder(Recipe):
 
     def make_optimizer(self, network: str) -> torch.optim.Optimizer:
         """Make one Adam for both networks."""
-        return torch.optim.Adam(self.parameters(), RATE, (0.5, 0.999), fused=True)
+        return torch.optim.Adam(self.parameters(), LEARNING_RATE, betas=(0.5, 0.999), fused=True)
 
     def loss(self, batch: Batch) -> tuple[Tensor, Numbers]:
-        codes, grey = self(batch.real())
-        loss = F.mse_loss(self.decoder.synthesize(codes[:, None]), grey)
+        """Return the squared error of reconstructing the batch's pictures."""
+        images = batch.real()
+        reconstruction = self.decoder.synthesize(self.encode(images)[:, None])
+        loss = F.mse_loss(reconstruction, _small_and_grey(images))
         return loss, {"loss": loss}
 
 
 def train_autoencoder(dataset: Dataset, settings: ClusterSettings, device: torch.device) -> Autoencoder:
+    """Train an autoencoder on the dataset's pictures, in the loop that trains every recipe, and return it frozen."""
     dtype = choose_dtype("auto", device)
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(settings.seed)

@@ -99,7 +99,7 @@ class _FeatureCache:
         settings = self._settings
         if settings.method == "autoencoder":
             trained = autoencoder.train_autoencoder(self._dataset, settings, self._device)
-            return lambda images: trained(images / 127.5 - 1)[0]
+            return lambda images: trained.encode(images / 127.5 - 1)
         features = FeatureSettings(extractor=settings.method, size=settings.size, weights=settings.weights)
         return Extractor(features, self._device).network
 

@@ -1,6 +1,7 @@
 """Memorisation: each sample's nearest training pictures by LPIPS (Dobler et al. 2022, section 6.2)."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,7 +13,10 @@ from impasto_dataset.dataset import Dataset
 from impasto_dataset.images import Pixels
 from impasto_dataset.schema import Floats
 from impasto_dataset.sheets import sheet
+from impasto_evaluation.metrics.features import Extractor
+from impasto_evaluation.metrics.indexing import PictureSource, random_subset
 from impasto_evaluation.score import Score
+from impasto_evaluation.settings import CopySettings
 from impasto_training.generator import from_pixels
 from impasto_training.pretrained.lpips import Lpips
 
@@ -34,6 +38,25 @@ class Neighbours:
         closest = self.distances[:, 0]
         rate = Score.of_share(closest < threshold)
         return rate.with_details(generated=len(closest), median_lpips=float(np.median(closest)))
+
+
+class CopySearch:
+    """Looks for copies of the pictures in `training` among some of a generator's samples."""
+
+    def __init__(self, training: Dataset, settings: CopySettings, extractor: Extractor, seed: int) -> None:
+        self._training = training
+        self._settings = settings
+        self._seed = seed
+        self._device = extractor.device
+        self._lpips = Lpips(extractor.device, Path(settings.vgg) if settings.vgg else None)
+        self._training_features = extractor.of_dataset(training)
+
+    def __call__(self, pictures: PictureSource, features: Floats) -> tuple[Score, Image.Image]:
+        """Return the near-copy rate of the samples that have these features, and a sheet of the closest ones."""
+        numbers = random_subset(len(features), self._settings.samples, np.random.default_rng(self._seed))
+        pixels = pictures(numbers)
+        found = nearest(pixels, features[numbers], self._training, self._training_features, self._lpips, self._device)
+        return found.near_copy_rate(self._settings.threshold), neighbour_sheet(pixels, found, self._training)
 
 
 def most_similar(features: Floats, real: Floats) -> torch.Tensor:

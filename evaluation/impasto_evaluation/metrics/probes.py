@@ -3,20 +3,22 @@
 Every probe has a `score` method, the score of `chance`, and its score on `real` pictures that it was not fitted on.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from impasto_dataset.conditions import ConditionTable, Drawn, Indices
-from impasto_dataset.schema import Floats, Text
-from impasto_evaluation.metrics.indexing import group_by_label
+from impasto_dataset.conditions import NO_ENTRY, ConditionTable, Drawn, Indices
+from impasto_dataset.schema import Floats, Number, Text
+from impasto_evaluation.metrics.indexing import group_by_label, in_batches
 from impasto_evaluation.score import Score
 
 # One real picture in this many is kept out of the fit, to validate the probe.
 VALIDATE_EVERY = 5
 MAX_FITTED = 20_000
 MIN_SHRINKAGE = 0.01
+PREDICTION_BATCH = 1024
 
 
 def _solve_shrunk(centred: NDArray, targets: NDArray) -> NDArray:
@@ -46,7 +48,7 @@ class EntryProbe:
         self._weights = _solve_shrunk(np.concatenate(residuals), means.T)
         self._offsets = -0.5 * (means * self._weights.T).sum(axis=1)
 
-        validation = [items[is_validation[items]] for items in members.values()]
+        validation = [items[is_validation[items]][:most_per_entry] for items in members.values()]
         labels = np.repeat(self.entries, [len(items) for items in validation])
         self.real = self._balanced_accuracy(real[np.concatenate(validation)], labels)
 
@@ -55,36 +57,52 @@ class EntryProbe:
         return self._balanced_accuracy(features, asked.entries)
 
     def _balanced_accuracy(self, features: Floats, labels: Indices) -> Score | None:
-        predicted = self.entries[(features @ self._weights + self._offsets).argmax(axis=1)]
+        # This goes in batches, because there is a logit for every picture and entry.
+        predicted = np.empty(len(features), np.int64)
+        for rows in in_batches(np.arange(len(features)), PREDICTION_BATCH):
+            logits = features[rows] @ self._weights + self._offsets
+            predicted[rows] = self.entries[logits.argmax(axis=1)]
         rows_of = group_by_label(labels)
         recalls = [Score.of_share(predicted[rows_of[entry]] == entry) for entry in self.entries if entry in rows_of]
         return Score.average_independent(recalls) if recalls else None
 
 
-class TextProbe:
-    """Predicts a text's embedding by ridge regression.
+class RegressionProbe(ABC):
+    """Predicts a field's vector by ridge regression, and scores it on pairs of pictures, so that chance is a half.
 
-    Its score is how often a picture fits its own text better than another picture's. `texts` has one row for each of
-    `items`, which are rows of `real`.
+    `drawn` has one row for each of `items`, which are rows of `real`.
     """
 
     chance = 0.5
 
-    def __init__(self, real: Floats, items: Indices, texts: Drawn) -> None:
+    def __init__(self, real: Floats, items: Indices, drawn: Drawn) -> None:
         is_validation = np.arange(len(items)) % VALIDATE_EVERY == 0
         features = real[items[~is_validation]]
-        targets = texts.vectors[~is_validation]
-        self._mean = features.mean(axis=0)
-        centred = features - self._mean
+        targets = drawn.vectors[~is_validation]
+        self._feature_mean = features.mean(axis=0)
+        self._target_mean = targets.mean(axis=0)
+        centred = features - self._feature_mean
         self._weights = _solve_shrunk(centred, centred.T @ targets / len(centred))
 
-        validation_texts = Drawn(texts.vectors[is_validation], texts.entries[is_validation])
-        self.real = self.score(real[items[is_validation]], validation_texts)
+        validation = Drawn(drawn.vectors[is_validation], drawn.entries[is_validation])
+        self.real = self.score(real[items[is_validation]], validation)
+
+    @abstractmethod
+    def score(self, features: Floats, asked: Drawn) -> Score | None:
+        """Score pictures against what was asked for. The result is None without two different requests."""
+
+    def _deviations(self, features: Floats) -> NDArray:
+        """Return how far each picture's predicted vector lies from the mean vector."""
+        return (features - self._feature_mean) @ self._weights
+
+
+class TextProbe(RegressionProbe):
+    """The probe of a free text."""
 
     def score(self, features: Floats, asked: Drawn) -> Score | None:
-        """Score pictures against the texts that were asked for. The result is None without two different texts."""
-        has_text = asked.entries >= 0
-        predicted = (features[has_text] - self._mean) @ self._weights
+        """Return how often a picture fits its own text better than another picture's."""
+        has_text = asked.entries != NO_ENTRY
+        predicted = self._deviations(features[has_text])
         own = asked.vectors[has_text]
         entries = asked.entries[has_text]
 
@@ -95,20 +113,55 @@ class TextProbe:
         return Score.of_share(prefers_own[texts_differ]) if texts_differ.any() else None
 
 
-Probe = EntryProbe | TextProbe
+class NumberProbe(RegressionProbe):
+    """The probe of a number field."""
+
+    def __init__(self, field: Number, real: Floats, items: Indices, drawn: Drawn) -> None:
+        self._field = field
+        super().__init__(real, items, drawn)
+
+    def score(self, features: Floats, asked: Drawn) -> Score | None:
+        """Return the concordance: of two pictures, how often the one that was asked for more is found to have more.
+
+        Order alone cannot show a constant offset, so the detail `mean_error` gives the error in the field's own units.
+        """
+        is_known = asked.entries != NO_ENTRY
+        wanted = self._field.decode(asked.vectors[is_known])
+        found = self._field.decode(self._target_mean + self._deviations(features[is_known]))
+
+        # Each picture is paired with the one before it. A tie between their predictions counts as half right.
+        wanted_order = np.sign(wanted - np.roll(wanted, 1, axis=0))
+        found_order = np.sign(found - np.roll(found, 1, axis=0))
+        agreement = (1 + wanted_order * found_order) / 2
+        by_quantity = []
+        for quantity in range(self._field.dimensions):
+            values_differ = wanted_order[:, quantity] != 0
+            if values_differ.any():
+                by_quantity.append(Score.of_share(agreement[values_differ, quantity]))
+        if not by_quantity:
+            return None
+        return Score.average_correlated(by_quantity).with_details(mean_error=float(np.abs(found - wanted).mean()))
+
+
+Probe = EntryProbe | RegressionProbe
 
 
 def fit_probes(real: Floats, table: ConditionTable, min_support: int, rng: np.random.Generator) -> dict[str, Probe]:
-    """Fit a probe for each field that has two entries of `min_support` pictures, or that many pictures with a text."""
+    """Fit a probe for each field with two entries of `min_support` pictures, or with that many texts or numbers."""
     probes: dict[str, Probe] = {}
     is_validation = rng.permutation(len(real)) % VALIDATE_EVERY == 0
     for field in table.schema.fields:
-        if isinstance(field, Text) and not field.tags:
-            column = table.columns[field.name]
-            items_with_text, _ = column.memberships()
-            items = rng.permutation(np.unique(items_with_text))[:MAX_FITTED]
-            if len(items) >= min_support:
-                probes[field.name] = TextProbe(real, items, column.draw(items, rng, "one"))
+        column = table.columns[field.name]
+        if isinstance(field, Number) or (isinstance(field, Text) and not field.tags):
+            items_with_value, _ = column.memberships()
+            items = rng.permutation(np.unique(items_with_value))[:MAX_FITTED]
+            if len(items) < min_support:
+                continue
+            drawn = column.draw(items, rng, "one")
+            if isinstance(field, Number):
+                probes[field.name] = NumberProbe(field, real, items, drawn)
+            else:
+                probes[field.name] = TextProbe(real, items, drawn)
         else:
             members = {
                 entry: rng.permutation(items)

@@ -8,9 +8,11 @@ from torch import Tensor
 
 from impasto_dataset.conditions import ConditionTable, Drawn, Indices
 from impasto_dataset.images import Pixels
-from impasto_dataset.schema import Floats
-from impasto_training.generator import Generator, render
+from impasto_dataset.schema import Choice, Floats
+from impasto_evaluation.metrics.compact import draw_compact
+from impasto_training.generator import render
 from impasto_training.sampling import centre_of_mass, truncate
+from impasto_training.storage.models import StoredModel
 
 Centre = Literal["conditional", "global"]
 
@@ -18,28 +20,36 @@ Centre = Literal["conditional", "global"]
 class Sampler:
     """Generates numbered samples. Sample i has the conditions of the i-th of `items`, and the same z in every pass.
 
-    `asked` holds each field's part of those conditions. `global_centre` is the model's centre of mass in W.
+    `asked` holds each field's part of those conditions, in compact form. `has_wildcards` says whether the model was
+    trained with fields left out.
     """
 
     def __init__(
-        self,
-        generator: Generator,
-        global_centre: Tensor,
-        table: ConditionTable,
-        items: Indices,
-        rng: np.random.Generator,
-        seed: int,
+        self, model: StoredModel, table: ConditionTable, items: Indices, rng: np.random.Generator, seed: int
     ) -> None:
-        self.generator = generator
+        self.generator = model.generator
+        self.has_wildcards = model.card.settings.masking.p > 0
         self.count = len(items)
-        self.asked: dict[str, Drawn] = table.draw_fields(items, rng)
-        self._z = generator.prior.sample(self.count, torch.Generator().manual_seed(seed))
-        self._global_centre = global_centre
+        self.asked: dict[str, Drawn] = draw_compact(table, items, rng)
+        self._table = table
+        self._items = items
+        self._rng = rng
+        self._z = self.generator.prior.sample(self.count, torch.Generator().manual_seed(seed))
+        self._global_centre = torch.tensor(model.arrays["centre"], device=self.generator.device)
         self._conditional_centres: dict[bytes, Tensor] = {}
 
     def conditions(self, numbers: Indices, only: str | None = None) -> Floats:
         """Return the samples' condition vectors. If `only` names a field, all the others are wildcards."""
-        parts = {name: drawn.vectors[numbers] for name, drawn in self.asked.items() if only in (None, name)}
+        parts = {}
+        for field in self.generator.schema.fields:
+            if only is not None and field.name != only:
+                continue
+            if isinstance(field, Choice):
+                # Its full vectors may be thousands wide, so they are made for one batch at a time.
+                column = self._table.columns[field.name]
+                parts[field.name] = column.draw(self._items[numbers], self._rng, "one").vectors
+            else:
+                parts[field.name] = self.asked[field.name].vectors[numbers]
         return self.generator.schema.join(parts, len(numbers))
 
     def pictures(self, numbers: Indices, only: str | None = None) -> Pixels:

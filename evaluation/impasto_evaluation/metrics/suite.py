@@ -1,85 +1,116 @@
-"""Every automatic metric of a generator, or of pictures from anywhere, against one dataset."""
+"""Every automatic metric of a generator, or of pictures from anywhere, against one set of real pictures."""
 
 import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
-import torch
-from PIL import Image
 
 from impasto_core.errors import ImpastoError
-from impasto_dataset.conditions import ConditionTable, Drawn
+from impasto_dataset.conditions import ConditionTable, Drawn, Indices
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.schema import Floats
-from impasto_evaluation.metrics import copies, distances, no_reference
+from impasto_evaluation.metrics import distances, no_reference
+from impasto_evaluation.metrics.compact import draw_compact, side_by_side
 from impasto_evaluation.metrics.cornia import Cornia
 from impasto_evaluation.metrics.features import Extractor
 from impasto_evaluation.metrics.indexing import PictureSource, random_subset
-from impasto_evaluation.metrics.probes import fit_probes
+from impasto_evaluation.metrics.probes import Probe, fit_probes
 from impasto_evaluation.metrics.sampler import Centre, Sampler
 from impasto_evaluation.score import Score
 from impasto_evaluation.settings import EvaluateSettings
-from impasto_training.engine.distributed import SINGLE_PROCESS, ProcessGroup
-from impasto_training.generator import Generator
-from impasto_training.pretrained.lpips import Lpips
+from impasto_training.storage.models import StoredModel
 
 MIN_PICTURES = 4
 
 
-class Suite:
-    """Scores pictures against a dataset.
+@dataclass(frozen=True)
+class Samples:
+    """The pictures under test beside the real ones, which is what a metric of your own is given.
 
-    `scores` collects the results under names such as `fid` or `adherence.style`, and `absent` the reason for each
-    metric that could not be measured. `neighbour_sheet` shows the samples that come nearest to training pictures.
+    `pictures` returns the samples with the given numbers, from 0 up to `count`, as uint8 [N, H, W, 3], and
+    `conditions` their condition vectors, unless they came from a folder. `features` has a row for each sample, and
+    `real_features` one for each item of `real`.
     """
 
-    def __init__(
-        self, dataset: Dataset, settings: EvaluateSettings, device: torch.device, group: ProcessGroup = SINGLE_PROCESS
-    ) -> None:
+    count: int
+    pictures: PictureSource
+    features: Floats
+    real: Dataset
+    real_features: Floats
+    conditions: Callable[[Indices], Floats] | None = None
+
+
+Metric = Callable[[Samples], Score | float]
+
+
+class Suite:
+    """Scores pictures against the real pictures of `dataset`.
+
+    `scores` collects the results under names such as `fid` or `adherence.style`, and `absent` the reason for each
+    metric that could not be measured. Scoring a model leaves the `probes` that it used.
+    """
+
+    def __init__(self, dataset: Dataset, settings: EvaluateSettings, extractor: Extractor) -> None:
         if len(dataset) < MIN_PICTURES:
             raise ImpastoError(f"{dataset.path} has {len(dataset)} pictures; metrics need at least {MIN_PICTURES}.")
         self.dataset = dataset
         self.settings = settings
-        self.device = device
-        self.extractor = Extractor(settings.features, device, group)
+        self.extractor = extractor
         self.scores: dict[str, Score] = {}
         self.absent: dict[str, str] = {}
-        self.neighbour_sheet: Image.Image | None = None
+        self.probes: dict[str, Probe] | None = None
         self._rng = np.random.default_rng(settings.seed)
+        # This loads first, so that missing files stop the run before its long part.
+        self._cornia = Cornia(settings.looks.cornia, extractor.device) if settings.looks.cornia else None
+        self._real = extractor.of_dataset(dataset)
 
-        # These load first, so that missing weights stop the run before its long part.
-        vgg = Path(settings.copies.vgg) if settings.copies.vgg else None
-        self._lpips = Lpips(device, vgg) if settings.copies.samples else None
-        self._cornia = Cornia(settings.looks.cornia, device) if settings.looks.cornia else None
-        self._real = self.extractor.of_dataset(dataset)
-
-    def score_pictures(self, count: int, pictures: PictureSource) -> Floats:
-        """Measure everything that needs no conditions, and return the pictures' features."""
+    def score_pictures(self, count: int, pictures: PictureSource) -> Samples:
+        """Measure everything that needs no conditions."""
         if count < MIN_PICTURES:
             raise ImpastoError(f"There are {count} pictures to score; metrics need at least {MIN_PICTURES}.")
         fake = self.extractor(count, pictures, "Generated")
+        self.score_features(fake)
+        if self.settings.looks.samples:
+            self._score_without_reference(pictures, fake)
+        return Samples(count=count, pictures=pictures, features=fake, real=self.dataset, real_features=self._real)
+
+    def score_features(self, fake: Floats) -> None:
+        """Measure the Fréchet distance, precision and recall of pictures whose features are at hand."""
         self._record("fid", distances.frechet_score(self._real, fake, self._rng))
         precision, recall = distances.precision_and_recall(self._real, fake, self.settings.subsample, self._rng)
         self._record("precision", precision)
         self._record("recall", recall)
-        if self.settings.looks.samples:
-            self._score_without_reference(pictures, fake)
-        if self._lpips:
-            self._score_copies(pictures, fake, self._lpips)
-        return fake
 
-    def score_generator(self, generator: Generator, centre: torch.Tensor, has_wildcards: bool) -> None:
-        """Measure everything. Most metrics share one pass of untruncated samples, under the items' conditions."""
-        table = ConditionTable(self.dataset, generator.schema)
+    def score_model(self, model: StoredModel, probes: dict[str, Probe] | None = None) -> Samples:
+        """Measure a model. Most metrics share one pass of untruncated samples, under the conditions of the items.
+
+        The probes of adherence are fitted on this suite's real pictures, unless `probes` are given.
+        """
+        table = ConditionTable(self.dataset, model.generator.schema)
         items = np.resize(self._rng.permutation(len(self.dataset)), self.settings.samples)
-        sampler = Sampler(generator, centre, table, items, self._rng, self.settings.seed)
-        fake = self.score_pictures(sampler.count, sampler.pictures)
-        if generator.schema.fields:
-            self._score_joint_distances(table, sampler, fake)
-            self._score_intra_distances(table, sampler, fake)
-            self._score_adherence(table, sampler, fake, has_wildcards)
+        sampler = Sampler(model, table, items, self._rng, self.settings.seed)
+        samples = self.score_pictures(sampler.count, sampler.pictures)
+        if table.columns:
+            self._score_joint_distances(table, sampler, samples.features)
+            self._score_intra_distances(table, sampler, samples.features)
+            if probes is None:
+                probes = fit_probes(self._real, table, self.settings.min_entry_support, self._rng)
+            self.probes = probes
+            self._score_adherence(probes, sampler, samples.features)
+        return replace(samples, conditions=sampler.conditions)
+
+    def score_extra(self, metrics: Mapping[str, Metric], samples: Samples) -> None:
+        """Measure a user's own metrics. One that returns a plain number has a margin of 0."""
+        for name, metric in metrics.items():
+            result = metric(samples)
+            score = result if isinstance(result, Score) else Score(float(result))
+            if all(map(math.isfinite, [score.value, score.margin, *score.details.values()])):
+                self.scores[name] = score
+            else:
+                self.absent[name] = "it was not a finite number"
 
     def _record(self, metric: str, score: Score, field: str | None = None) -> None:
         """Keep a score that depends on the feature extractor, under the name that it has for this extractor."""
@@ -97,7 +128,7 @@ class Suite:
         def record(name: str, generated: Score, real: Score) -> None:
             self.scores[name] = generated.with_details(real=real.value, real_margin=real.margin)
 
-        ms_ssim = partial(no_reference.pairwise_ms_ssim, pairs=settings.pairs, rng=rng, device=self.device)
+        ms_ssim = partial(no_reference.pairwise_ms_ssim, pairs=settings.pairs, rng=rng, device=self.extractor.device)
         record("ms_ssim", ms_ssim(fake_pixels), ms_ssim(real_pixels))
         record("sharpness", no_reference.sharpness(fake_pixels), no_reference.sharpness(real_pixels))
 
@@ -113,19 +144,15 @@ class Suite:
             inception_score = partial(no_reference.inception_score, rng=rng)
             record("inception_score", inception_score(fake @ classifier.T), inception_score(self._real @ classifier.T))
 
-    def _score_copies(self, pictures: PictureSource, fake: Floats, lpips: Lpips) -> None:
-        numbers = random_subset(len(fake), self.settings.copies.samples, self._rng)
-        pixels = pictures(numbers)
-        neighbours = copies.nearest(pixels, fake[numbers], self.dataset, self._real, lpips, self.device)
-        self.scores["near_copy_rate"] = neighbours.near_copy_rate(self.settings.copies.threshold)
-        self.neighbour_sheet = copies.neighbour_sheet(pixels, neighbours, self.dataset)
-
     def _score_joint_distances(self, table: ConditionTable, sampler: Sampler, fake: Floats) -> None:
-        real_c = table.draw(np.arange(len(self.dataset)), self._rng)
-        fake_c = sampler.conditions(np.arange(sampler.count))
-        alphas = {"fjd": self.settings.fjd_alpha, "fjd_auto": distances.automatic_alpha(self._real, real_c)}
-        for metric, alpha in alphas.items():
-            self._record(metric, distances.joint_score(self._real, real_c, fake, fake_c, alpha, self._rng))
+        real_c = side_by_side(draw_compact(table, np.arange(len(self.dataset)), self._rng))
+        fake_c = side_by_side(sampler.asked)
+        joint_score = partial(distances.joint_score, self._real, real_c, fake, fake_c, rng=self._rng)
+        at_papers_alpha = joint_score(alpha=self.settings.fjd_alpha)
+        at_automatic_alpha = joint_score(alpha=distances.automatic_alpha(self._real, real_c))
+        # The paper's alpha barely notices ignored conditions, so the other form is listed first.
+        self._record("fjd_auto", at_automatic_alpha)
+        self._record("fjd", at_papers_alpha)
 
     def _score_intra_distances(self, table: ConditionTable, sampler: Sampler, fake: Floats) -> None:
         by_field = {}
@@ -140,21 +167,22 @@ class Suite:
         for field, score in by_field.items():
             self._record("intra_fid", score, field)
 
-    def _score_adherence(self, table: ConditionTable, sampler: Sampler, fake: Floats, has_wildcards: bool) -> None:
+    def _score_adherence(self, probes: dict[str, Probe], sampler: Sampler, fake: Floats) -> None:
         """Score each field's probe on the main pass, and in its details on smaller passes under other requests."""
-        probes = fit_probes(self._real, table, self.settings.min_entry_support, self._rng)
-        if not probes:
-            return
         count = min(self.settings.adherence.samples, sampler.count)
-        truncated_passes = self._truncated_passes(sampler, count) if count else {}
+        truncated_passes = self._truncated_passes(sampler, count) if count and probes else {}
 
-        for field, probe in probes.items():
-            asked = sampler.asked[field]
-            score = probe.score(fake, asked)
-            if score is None:
+        for field, asked in sampler.asked.items():
+            probe = probes.get(field)
+            score = probe.score(fake, asked) if probe else None
+            if probe is None or score is None:
+                self.absent[f"adherence.{field}"] = (
+                    f"too few of its values have the {self.settings.min_entry_support} pictures "
+                    "that evaluate.min_entry_support asks for"
+                )
                 continue
             passes = dict(truncated_passes)
-            if count and has_wildcards and len(sampler.asked) > 1:
+            if count and sampler.has_wildcards and len(sampler.asked) > 1:
                 alone = partial(sampler.pictures, only=field)
                 passes["others_wildcards"] = self.extractor(count, alone, f"{field} alone")
 

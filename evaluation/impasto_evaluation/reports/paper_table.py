@@ -1,16 +1,13 @@
 """The two papers' tables of results, filled in from our metrics files."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from impasto_core.markdown import escape, table
-from impasto_evaluation.reports.results import Results, format_score
+from impasto_evaluation.reports.results import DISTANCE, Results, format_score
 from impasto_evaluation.score import Score
 
 MISSING = "–"
-# The patterns match a metric's name whatever the feature extractor.
-DISTANCE = r"fid|fd_\w+"
 
 
 @dataclass(frozen=True)
@@ -48,15 +45,12 @@ LOGO_COLUMNS = {
 
 def _find(results: Results, pattern: str) -> Score | None:
     """Return the first score whose name matches `pattern`."""
-    for name, score in results.scores.items():
-        if re.fullmatch(pattern, name):
-            return score
-    return None
+    return next(iter(results.find(pattern).values()), None)
 
 
 def paper_table(models: Mapping[str, Results]) -> str:
     """Return Table 2 of Dobler et al. (2022) in Markdown. A model named as in the paper gets its published figures."""
-    distance_names = {name for results in models.values() for name in results.scores if re.fullmatch(DISTANCE, name)}
+    distance_names = {name for results in models.values() for name in results.find(DISTANCE)}
     uses_inception = distance_names == {"fid"}
 
     headings = ["Metric"]

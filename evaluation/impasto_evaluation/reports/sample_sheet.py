@@ -1,6 +1,7 @@
 """Sheets of samples: one row for each frequent value of each field, and one sheet for each cluster."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from PIL import Image
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.images import Pixels
+from impasto_dataset.schema import AnyField, Floats, Number
 from impasto_dataset.sheets import sheet
 from impasto_training.generator import sample
 from impasto_training.storage.models import StoredModel
@@ -16,6 +18,7 @@ from impasto_training.storage.models import StoredModel
 COLUMNS = 5
 VALUES_PER_FIELD = 6
 VALUES_OF_ONLY_FIELD = 30
+NUMBER_STEPS = 5
 UNLABELLED_ROWS = 4
 UNLABELLED_COLUMNS = 8
 CLUSTER_ROWS = 2
@@ -52,12 +55,23 @@ def _rows_by_value(model: StoredModel, table: ConditionTable, item_count: int, r
 
     rows = []
     for field in generator.schema.fields:
-        for entry in list(table.members(field.name))[:most_values]:
-            value = table.columns[field.name].names[entry]
-            parts = column_parts | {field.name: field.encode([value], model.embed)}
-            c = generator.schema.join(parts, COLUMNS)
+        for value, vector in islice(_shown_values(model, table, field), most_values):
+            c = generator.schema.join(column_parts | {field.name: vector}, COLUMNS)
             rows.append((f"{field.name}: {value}", sample(generator, z, torch.from_numpy(c))))
     return rows
+
+
+def _shown_values(model: StoredModel, table: ConditionTable, field: AnyField) -> Iterator[tuple[str, Floats]]:
+    """Yield a field's values in words and as vectors: the most frequent first, or a number's range in even steps."""
+    if isinstance(field, Number):
+        spaced = np.geomspace if field.logarithmic else np.linspace
+        for quantities in spaced(field.lowest, field.highest, NUMBER_STEPS):
+            shown = quantities.round() if field.whole else quantities
+            yield ", ".join(f"{quantity:.5g}" for quantity in shown), field.encode(shown)
+    else:
+        for entry in table.members(field.name):
+            value = table.columns[field.name].names[entry]
+            yield value, field.encode([value], model.embed)
 
 
 def cluster_sheets(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, Image.Image]]:

@@ -79,3 +79,32 @@ def test_sides_that_were_measured_differently_are_not_compared(key, verdict_on_f
 
 def test_an_unknown_revision_is_an_error(cli):
     assert "knows no revision" in cli("report", "--base=--help", status=2)
+
+
+def test_a_changed_seed_alone_is_no_regression(cli):
+    write_project({"fid": 20, "recall": 5}, "train: {kimg: 1, seed: 7}")
+
+    found = verdicts(cli("report", "--base", "HEAD"))
+
+    assert found["fid"] == found["recall"] == "another seed"
+
+
+def test_a_changed_seed_does_not_hide_a_changed_setting(cli):
+    write_project({"fid": 20}, "train: {kimg: 2, seed: 7}")
+    assert verdicts(cli("report", "--base", "HEAD"))["fid"] == "worse"
+
+
+def test_models_that_differ_only_in_seed_are_judged_by_their_spread(cli):
+    def write_seeds(kimg, distances):
+        Path("params.yaml").write_text(f"train: {{kimg: {kimg}}}\nmodels: {{a: {{seed: 0}}, b: {{seed: 1}}}}")
+        for name, distance in zip("ab", distances, strict=True):
+            Results({"fid": Score(distance, margin=1)}, PROTOCOL).write(Path(f"metrics/{name}.json"))
+
+    write_seeds(kimg=1, distances=[10, 20])
+    commit()
+    write_seeds(kimg=2, distances=[15, 25])
+
+    printed = cli("report", "--base", "HEAD")
+
+    assert "### Model a, b" in printed
+    assert "| fid | 15 (sd 7.1) | 20 (sd 7.1) | +5 | within noise |" in printed

@@ -1,15 +1,22 @@
 """The commands that measure a model: `evaluate` by metrics, and `review` by a person's judgement."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from impasto.cli.options import DEFAULT_DATASET, DatasetFolder, Device, Devices, ModelFolder, reports_folder
+from impasto.cli.options import DEFAULT_DATASET, DatasetFolder, Device, Devices, ModelFolder
 from impasto.project.params import load_params, with_flags
 from impasto_core.errors import ImpastoError
+
+if TYPE_CHECKING:
+    import torch
+
+    from impasto_evaluation.evaluate import Evaluation
+    from impasto_training.engine.distributed import ProcessGroup
 
 DEFAULT_MODEL = Path("models/main")
 
@@ -20,11 +27,17 @@ app = typer.Typer()
 def evaluate(
     model: Annotated[Path | None, Argument(help="A model. Default: models/main.")] = None,
     dataset: DatasetFolder = DEFAULT_DATASET,
-    out: Annotated[Path | None, Option(help="The metrics file. Default: metrics/NAME.json.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(help="The metrics file. Default: metrics/NAME.json, or NAME-on-DATASET.json for another dataset."),
+    ] = None,
     images: Annotated[
         Path | None, Option(help="Score these pictures, from any generator, in place of a model.")
     ] = None,
     samples: Annotated[int | None, Option(help="How many pictures to generate.")] = None,
+    trained_on: Annotated[
+        Path | None, Option(help="The dataset in which to look for near copies. Default: the model's own.")
+    ] = None,
     device: Device = None,
     devices: Devices = None,
 ) -> None:
@@ -33,19 +46,25 @@ def evaluate(
         raise ImpastoError("Give a model or --images, not both.")
     settings = with_flags(load_params().evaluate, samples=samples, devices=devices)
     subject = images or model or DEFAULT_MODEL
-    reports = reports_folder(subject)
-    out = out or Path("metrics", f"{reports.name}.json")
 
     from impasto_evaluation.evaluate import evaluate_model, evaluate_pictures
     from impasto_training.engine.distributed import run_on_devices
     from impasto_training.hardware import choose_device
 
     measure = evaluate_pictures if images else evaluate_model
-    job = partial(measure, subject, dataset, settings, out, reports)
-    process = run_on_devices(job, choose_device(device), settings.devices)
-    if process.is_first:
-        print((reports / "evaluation/report.md").read_text("utf-8"))
-        print(f"Wrote {out} and {reports}.")
+    job = partial(measure, subject, dataset, settings, out=out, trained_on=trained_on)
+    run_on_devices(partial(_measure_and_print, job), choose_device(device), settings.devices)
+
+
+def _measure_and_print(job: Callable[..., "Evaluation"], device: "torch.device", group: "ProcessGroup") -> None:
+    """Do one process's share of an evaluation. The first process prints the main figures."""
+    from impasto_evaluation.reports.page import PAGE, summary
+
+    evaluation = job(device, group)
+    if group.is_first:
+        destination = evaluation.destination
+        print(*summary(evaluation.results), sep="\n")
+        print(f"Wrote {destination.metrics}. Pictures and all metrics are in {destination.reports}/evaluation/{PAGE}.")
 
 
 @app.command()
