@@ -68,6 +68,9 @@ stages:
         - reports/${key}/evaluation:
             push: false
             persist: true
+        - metrics/${key}.details.json:
+            cache: false
+            persist: true
       metrics:
         - metrics/${key}.json:
             cache: false

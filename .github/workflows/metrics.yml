@@ -45,7 +45,7 @@ jobs:
           python-version: "3.11"
       - name: Install the little that the report needs
         run: |
-          pip install --constraint requirements.txt pydantic ruamel.yaml typer
+          pip install --constraint requirements.txt filelock platformdirs pydantic ruamel.yaml scipy typer
           pip install --no-deps .
       - name: Write the report
         run: |

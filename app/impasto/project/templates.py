@@ -8,7 +8,7 @@ from jinja2 import Environment, StrictUndefined
 from impasto.project.params import PRESETS, Params, Preset
 
 # The workflow installs these alone, which takes seconds where PyTorch would take minutes.
-REPORT_NEEDS = ("pydantic", "ruamel.yaml", "typer")
+REPORT_NEEDS = ("filelock", "platformdirs", "pydantic", "ruamel.yaml", "scipy", "typer")
 
 
 def render(template: str, **values: object) -> str:
