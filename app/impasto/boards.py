@@ -3,13 +3,17 @@
 Every PNG carries a record of its latents, so that it can be edited further or drawn again.
 """
 
+import io
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import tee
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
+from PIL import Image
 
 from impasto.latents import Latent, check_count, shared_space
 from impasto.model import Model
@@ -22,6 +26,12 @@ from impasto.provenance import Record, read_record
 from impasto.space import LatentSpace
 from impasto_core.errors import ImpastoError
 from impasto_dataset.sheets import PAPER, sheet
+
+# A notebook shows at most this many rows and columns of a board, at this size.
+PREVIEW_COUNT = 12
+PREVIEW_SIDE = 128
+
+Item = TypeVar("Item")
 
 DEFAULT_FPS = 12
 
@@ -73,7 +83,21 @@ class Board:
             for column_index, latent in enumerate(row):
                 yield folder / f"row{row_index:02d}-{column_index:04d}.png", latent
 
-    def _save_sheet(self, space: LatentSpace, path: Path, scaling: Scaling) -> None:
+    def _repr_png_(self) -> bytes | None:
+        """A notebook shows the sheet. Of a large board, such as a video's, it shows evenly spaced rows and columns."""
+        if not self._latents:
+            return None
+        preview = Board(
+            cells=[_evenly_spaced(row) for row in _evenly_spaced(self.cells)],
+            title=self.title,
+            rows=_evenly_spaced(self.rows),
+            columns=_evenly_spaced(self.columns),
+        )
+        file = io.BytesIO()
+        preview._draw_sheet(shared_space(self._latents), Scaling(size=PREVIEW_SIDE, pixelated=True)).save(file, "PNG")
+        return file.getvalue()
+
+    def _draw_sheet(self, space: LatentSpace, scaling: Scaling) -> Image.Image:
         layout = SheetLayout.plan(self._latents, len(self._latents), scaling)
         row_labels = self.rows or [""] * len(self.cells)
         labelled_rows = []
@@ -82,8 +106,10 @@ class Board:
                 centred(picture, (layout.side, layout.side), PAPER) for picture in draw(space, row, layout.scaling)
             ]
             labelled_rows.append((label, np.stack([np.asarray(tile) for tile in tiles])))
-        picture = sheet(labelled_rows, self.title, space.card.synthetic, layout.side, self.columns, flow=False)
+        return sheet(labelled_rows, self.title, space.card.synthetic, layout.side, self.columns, flow=False)
 
+    def _save_sheet(self, space: LatentSpace, path: Path, scaling: Scaling) -> None:
+        picture = self._draw_sheet(space, scaling)
         record = Record.of(self.cells, scaling, title=self.title, rows=self.rows, columns=self.columns)
         with PICTURE_FILE.write(path) as partial:
             picture.save(partial, "PNG", pnginfo=record.as_png_info())
@@ -101,6 +127,10 @@ class Board:
         pictures = draw(space, in_frame_order, layout.scaling)
         frames = (layout.frame(next(pictures) for _ in self.cells) for _ in range(frame_count))
         write_video(path, frames, fps, video_comment(space.card))
+
+
+def _evenly_spaced(items: Sequence[Item]) -> Sequence[Item]:
+    return items[:: max(1, math.ceil(len(items) / PREVIEW_COUNT))]
 
 
 def check_board(path: Path, examples: Sequence[Latent], row_count: int, picture_count: int, scaling: Scaling) -> None:

@@ -1,5 +1,8 @@
 """A trained model, which turns seeds and conditions into pictures."""
 
+import base64
+import html
+import io
 import json
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -28,6 +31,9 @@ ConditionsPerSeed = Conditions | Sequence[Conditions] | None
 MAPPING_BATCH = 1024
 MAX_SEED = 2**32 - 1
 DESCRIBED_TAGS = 20
+# A notebook shows this many seeds of a model, at this size.
+PREVIEW_SEEDS = 8
+PREVIEW_SIDE = 128
 
 
 @dataclass(frozen=True)
@@ -146,6 +152,19 @@ class Model:
             else:
                 lines.append("A field left out is drawn from the dataset's frequencies.")
         return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.path}: {self._describe_history()}>"
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the description above the pictures of the first seeds."""
+        tags = []
+        for seed, picture in enumerate(self.generate(range(PREVIEW_SEEDS), size=PREVIEW_SIDE)):
+            file = io.BytesIO()
+            picture.save(file, "PNG")
+            encoded = base64.b64encode(file.getvalue()).decode()
+            tags.append(f'<img alt="Seed {seed}" src="data:image/png;base64,{encoded}">')
+        return f"<pre>{html.escape(self.describe())}</pre><p>{' '.join(tags)}</p>"
 
     def _describe_history(self) -> str:
         card = self.card

@@ -73,6 +73,15 @@ class Dataset:
     def __len__(self) -> int:
         return len(self._image_rows)
 
+    def __repr__(self) -> str:
+        fields = ", ".join(self.schema.names) or "no fields"
+        return f"<Dataset {self.path}: {len(self):,} pictures at {self.resolution} px, with {fields}>"
+
+    def _repr_png_(self) -> bytes | None:
+        """A notebook shows the contact sheet that was built with the dataset."""
+        contact_sheet = self.path / "contact-sheet.png"
+        return contact_sheet.read_bytes() if contact_sheet.exists() else None
+
     def __getitem__(self, index: int) -> Item:
         return Item(
             image=self.images([index])[0],
@@ -105,6 +114,10 @@ class Dataset:
             return self
         if not is_member.any():
             raise ImpastoError(f"{self.path} has no pictures in its {split} split. Lower dataset.holdout.")
+        return self.select(is_member)
+
+    def select(self, is_member: NDArray[np.bool_]) -> Self:
+        """Return the items at which `is_member` is true, as a dataset with the same schema and fingerprint."""
         part = copy.copy(self)
         part.items = self.items.filter(is_member)
         part.splits = self.splits[is_member]
