@@ -53,21 +53,26 @@ class Params(Settings):
 
 
 def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
-    return base | {
-        key: _merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
-        for key, value in overrides.items()
-    }
+    """Return `base` with `overrides` in place of its values. A section that both have is merged key by key."""
+    merged = dict(base)
+    for key, value in overrides.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = _merged(base[key], value)
+        else:
+            merged[key] = value
+    return merged
 
 
 def parse_params(source: str | bytes) -> Params:
     """Read the text of a params.yaml, and check all of it."""
-    params = _parse_sections(source)
+    params = parse_sections(source)
     for name in params.models:
         params.training(name)
     return params
 
 
-def _parse_sections(source: str | bytes) -> Params:
+def parse_sections(source: str | bytes) -> Params:
+    """Read the text of a params.yaml, and check all but the training settings, which would need PyTorch."""
     try:
         # YAML 1.2, as DVC reads it: 1e-3 is a number, and a repeated key is an error.
         values = YAML(typ="safe").load(source)
@@ -81,14 +86,16 @@ def _parse_sections(source: str | bytes) -> Params:
 
 
 def preset_text(preset: Preset) -> str:
+    """Return a preset's params.yaml, with its comments."""
     return (PRESETS / f"{preset}.yaml").read_text("utf-8")
 
 
 def load_params() -> Params:
-    """The working directory's params.yaml, or outside a project the `folder` preset."""
-    return _parse_sections(PARAMS.read_bytes() if PARAMS.exists() else preset_text("folder"))
+    """Read the working directory's params.yaml, or outside a project the `folder` preset."""
+    return parse_sections(PARAMS.read_bytes() if PARAMS.exists() else preset_text("folder"))
 
 
 def with_flags(settings: Validated, **flags: object) -> Validated:
+    """Return `settings` with each flag that was given, which is any that is not None, in place of its key."""
     given = {name: value for name, value in flags.items() if value is not None}
     return validate(type(settings), settings.model_dump(exclude_unset=True) | given, "The command line")

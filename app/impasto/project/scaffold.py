@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from impasto.project.params import PARAMS, Preset, parse_params, preset_text
+from impasto.project.params import PARAMS, Preset, parse_sections, preset_text
 from impasto.project.pipeline import PIPELINE, pipeline_outputs
 from impasto.project.tailoring import tailor
 from impasto.project.templates import render, render_pipeline, render_workflow
@@ -51,7 +51,7 @@ def init_project(folder: Path, preset: Preset, inputs: dict[str, Path], clusters
     repository = _git_root(folder) or folder
     settings = _path_settings(preset, inputs, folder, repository)
     params_text = _params_text(preset, inputs, settings, clusters)
-    params = parse_params(params_text)
+    params = parse_sections(params_text)
     pipeline = render_pipeline(preset, params, has_own_images="images" in inputs)
     for output in pipeline_outputs(pipeline, params.models):
         _check_output(folder / output, inputs)
