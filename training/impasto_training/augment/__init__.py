@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from impasto_training import ops
 from impasto_training.augment import transforms
 from impasto_training.errors import Diverged
-from impasto_training.ops import launch
+from impasto_training.ops.native import launch
 from impasto_training.settings import AdaSettings
 
 INTERVAL = 4

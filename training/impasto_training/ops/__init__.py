@@ -1,64 +1,43 @@
-"""The networks' operators. Each runs as a kernel where that builds and passes its check, else as its twin.
+"""The operators that the networks are made of. Each runs as a kernel where it can, and otherwise as its reference.
 
-IMPASTO_KERNELS=off always uses the twins; IMPASTO_KERNELS=require makes a fallback an error.
+Networks import from here and from layer_spec.py. The other modules are, from the top down:
+
+    availability.py     decides between kernels and references
+    parity.py           the self-check, which compares the two on the cases of parity_cases.py
+    fused.py, warp.py   the fused layer and ADA's warp, each with its gradients and its reference
+    conv.py             convolution with fast second derivatives
+    registered.py       the two basic kernels as PyTorch operators; reference.py has their references
+    native/             builds and launches the kernels, whose C++ and CUDA source is in csrc/
 """
 
-import logging
 import math
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from impasto_core.errors import ImpastoError
-from impasto_training.ops import conv, fused, kernels, launch, parity, reference, warp
+from impasto_training.ops import conv, fused, reference, registered, warp
+from impasto_training.ops.availability import has_kernels, kernel_problem, reference_path
+from impasto_training.ops.filters import FirAxis, FirPass
 from impasto_training.ops.layer_spec import LayerOperands, LayerSpec
+from impasto_training.ops.native import launch
 
-log = logging.getLogger("impasto")
-_is_plain = False
+__all__ = [
+    "Resample",
+    "bias_act",
+    "conv2d",
+    "has_kernels",
+    "kernel_problem",
+    "layer",
+    "prepack_weight",
+    "reference_path",
+    "transform",
+]
 
-
-@contextmanager
-def reference_path() -> Iterator[None]:
-    """Use the twins within the block."""
-    global _is_plain
-    before, _is_plain = _is_plain, True
-    try:
-        yield
-    finally:
-        _is_plain = before
-
-
-@cache
-def kernel_problem(device: torch.device, dtype: torch.dtype) -> str | None:
-    """Build and check the kernels, once per process. Returns why they are not used, if they are not."""
-    mode = os.environ.get("IMPASTO_KERNELS") or "auto"
-    if mode not in ("auto", "off", "require"):
-        raise ImpastoError(f"IMPASTO_KERNELS is '{mode}'. Set it to auto, off or require.")
-    if mode == "off":
-        return "IMPASTO_KERNELS is off"
-    if mode == "auto" and device.type not in ("cpu", "cuda"):
-        return f"there are none for {device.type}"
-    try:
-        parity.check_once(device, dtype)
-    except (RuntimeError, OSError) as error:
-        if mode == "require":
-            raise ImpastoError(f"IMPASTO_KERNELS is require, but the kernels for {device} fail: {error}") from None
-        log.warning(f"Using slower, plain PyTorch in place of the {dtype} kernels for {device}: {error}")
-        return str(error)
-    return None
-
-
-def has_kernels(device: torch.device, dtype: torch.dtype) -> bool:
-    if _is_plain or torch.compiler.is_exporting() or dtype not in launch.DTYPES:
-        return False
-    return kernel_problem(device, dtype) is None
+# On a CPU, picking out the pictures that move pays only if fewer than this share of a batch do.
+MOST_MOVED_SHARE = 0.9
 
 
 def bias_act(
@@ -70,85 +49,106 @@ def bias_act(
     gain: float = 1.0,
     clamp: float | None = None,
 ) -> Tensor:
-    """clamp(gain * leaky_relu(x * scale + bias)), for x [N, C, H, W] and float32 bias [C] and scale [N, C]."""
-    run = kernels.bias_act if has_kernels(x.device, x.dtype) else reference.bias_act
-    return run(x, scale, None, None, bias, slope, gain, math.inf if clamp is None else clamp)
+    """Return clamp(gain * leaky_relu(x * scale + bias)), for x [N, C, H, W], and float32 bias [C] and scale [N, C]."""
+    operator = registered.bias_act if has_kernels(x.device, x.dtype) else reference.bias_act
+    return operator(x, scale=scale, bias=bias, slope=slope, gain=gain, clamp=math.inf if clamp is None else clamp)
 
 
-def layer(operands: LayerOperands, form: LayerSpec) -> tuple[Tensor, Tensor]:
-    """y and rgb, as `fused.in_steps` defines them. The one that `form` does not make is None."""
-    if has_kernels(operands.x.device, form.dtype or operands.x.dtype):
-        return fused.at_once(operands, form)  # type: ignore[return-value]
-    return fused.in_steps(reference, operands, form)  # type: ignore[return-value]
+def layer(operands: LayerOperands, spec: LayerSpec) -> tuple[Tensor, Tensor]:
+    """Return y and rgb of the layer that layer_spec.py describes. An output that `spec` does not make is None."""
+    if has_kernels(operands.x.device, spec.dtype or operands.x.dtype):
+        outputs = fused.layer_fused(operands, spec)
+    else:
+        outputs = fused.layer_in_steps(operands, spec)
+    # Callers know from their spec which outputs exist, and are spared a check of each.
+    return outputs  # type: ignore[return-value]
 
 
 def conv2d(x: Tensor, weight: Tensor, stride: int = 1, padding: int = 0, transposed: bool = False) -> Tensor:
-    """As torch's conv2d or conv_transpose2d, without a bias."""
-    is_ours = not launch.on_gpu(x) and (stride, padding, transposed) == (1, 1, False) and has_kernels(x.device, x.dtype)
-    is_winograd = is_ours and not kernels.is_traced(x) and conv.suits_winograd(x, weight)
-    return conv.convolve(x, weight, conv.Geometry(stride, padding, transposed, is_winograd))
+    """Compute PyTorch's `conv2d` or `conv_transpose2d`, without a bias, and with fast second derivatives."""
+    keeps_size = stride == 1 and padding == 1 and not transposed
+    uses_winograd = (
+        keeps_size
+        and not launch.on_gpu(x)
+        and has_kernels(x.device, x.dtype)
+        and not registered.is_traced(x)
+        and conv.suits_winograd(x.shape, weight)
+    )
+    return conv.convolve(x, weight, conv.Convolution(stride, padding, transposed, uses_winograd))
 
 
 def prepack_weight(weight: Tensor, side: int) -> Tensor:
-    """A 3 x 3 weight that will not change, in the memory order in which `conv2d` reads it for pictures of `side`."""
-    x = weight.new_empty([]).expand(1, weight.shape[1], side, side)
-    if launch.on_gpu(x) or not conv.suits_winograd(x, weight):
+    """Return a 3 x 3 weight in the memory order in which `conv2d` reads it, for pictures of `side` pixels.
+
+    For a weight that will not change, this spares a copy at each call.
+    """
+    input_shape = (1, weight.shape[1], side, side)
+    if launch.on_gpu(weight) or not conv.suits_winograd(input_shape, weight):
         return weight
-    return weight.permute(2, 3, 1, 0).contiguous().permute(3, 2, 0, 1)
+    taps_first = weight.permute(2, 3, 1, 0).contiguous()
+    return taps_first.permute(3, 2, 0, 1)
 
 
 def transform(images: Tensor, inverse: Tensor) -> Tensor:
     """Move square pictures [N, 3, H, H] without aliasing. `inverse` [N, 3, 3] maps output to input pixels."""
-    if images.is_mps:  # It lacks the adjoint of bilinear sampling.
+    if images.is_mps:  # Apple's GPUs lack the adjoint of bilinear sampling.
         return transform(images.cpu(), inverse.cpu()).to(images.device)
-    is_fused = images.dtype == torch.float32 and has_kernels(images.device, images.dtype)
-    run = warp.at_once if is_fused and not kernels.is_traced(images) else warp.in_steps
+    is_fused = (
+        images.dtype == torch.float32 and has_kernels(images.device, images.dtype) and not registered.is_traced(images)
+    )
+    warp_images = warp.warp_fused if is_fused else warp.warp_in_steps
     if launch.on_gpu(images):
-        return run(images, inverse)
+        return warp_images(images, inverse)
+
     # The wavelet filters reconstruct perfectly, so a picture that does not move can skip them.
-    moved = (inverse != torch.eye(3, device=inverse.device)).flatten(1).any(dim=1).nonzero()[:, 0]
-    if not len(moved):
+    moves = (inverse != torch.eye(3, device=inverse.device)).flatten(1).any(dim=1)
+    (moved,) = moves.nonzero(as_tuple=True)
+    if len(moved) == 0:
         return images
-    if len(moved) > 0.9 * len(images):
-        return run(images, inverse)
-    return images.index_copy(0, moved, run(images.index_select(0, moved), inverse[moved]))
+    if len(moved) > MOST_MOVED_SHARE * len(images):
+        return warp_images(images, inverse)
+    warped = warp_images(images.index_select(0, moved), inverse[moved])
+    return images.index_copy(0, moved, warped)
 
 
 @dataclass(frozen=True)
 class Resample:
-    """FIR resampling of [N, C, H, W], as one pass or as a vertical and a horizontal one."""
+    """FIR resampling of tensors [N, C, H, W], in one pass or in a vertical and a horizontal one."""
 
-    passes: tuple[tuple[tuple[float, ...], tuple[int, ...], tuple[int, ...]], ...]
+    passes: tuple[FirPass, ...]
 
     @classmethod
     def of(
-        cls,
-        taps: ArrayLike,
-        padding: tuple[int, int, int, int],
-        up: int = 1,
-        down: int = 1,
-        gain: float = 1.0,
+        cls, taps: ArrayLike, padding: tuple[int, int, int, int], up: int = 1, down: int = 1, gain: float = 1.0
     ) -> "Resample":
-        """Convolution with 2-D taps, or with 1-D taps along both axes. Padding: left, right, top, bottom."""
+        """Describe upsampling, padding, convolution with `taps`, and downsampling.
+
+        The taps are 2-D, or 1-D to be applied along both axes. `padding` is left, right, top and bottom.
+        """
+        # A pass correlates, so convolving takes the taps in reverse.
         kernel = np.flip(np.asarray(taps, np.float64))
-        flat = tuple((kernel.ravel() * gain ** (kernel.ndim / 2)).tolist())
-        vertical, horizontal = (
-            (kernel.shape[0], up, down, *padding[2:]),
-            (kernel.shape[-1], up, down, *padding[:2]),
-        )
-        unchanged = (1, 1, 1, 0, 0)
-        if kernel.ndim == 1:
-            return cls(((flat, vertical, unchanged), (flat, unchanged, horizontal)))
-        return cls(((flat, vertical, horizontal),))
+        is_separable = kernel.ndim == 1
+        gain_per_pass = gain**0.5 if is_separable else gain
+        flat_taps = tuple((kernel.ravel() * gain_per_pass).tolist())
+
+        left, right, top, bottom = padding
+        vertical = FirAxis(taps=kernel.shape[0], up=up, down=down, pad_before=top, pad_after=bottom)
+        horizontal = FirAxis(taps=kernel.shape[-1], up=up, down=down, pad_before=left, pad_after=right)
+        if is_separable:
+            return cls((FirPass(flat_taps, vertical=vertical), FirPass(flat_taps, horizontal=horizontal)))
+        return cls((FirPass(flat_taps, vertical, horizontal),))
 
     def __call__(self, x: Tensor, addend: Tensor | None = None) -> Tensor:
-        run = kernels.fir if has_kernels(x.device, x.dtype) else reference.fir
-        for arguments in self.passes[:-1]:
-            x = run(x, *arguments, None)
-        return run(x, *self.passes[-1], addend)
+        """Return x resampled, plus `addend`."""
+        fir = registered.fir if has_kernels(x.device, x.dtype) else reference.fir
+        *first_passes, last_pass = self.passes
+        for fir_pass in first_passes:
+            x = fir(x, *fir_pass)
+        return fir(x, *last_pass, addend)
 
     def fork(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """x and x resampled, for when both are used: it spares adding their gradients."""
-        if x.requires_grad and len(self.passes) == 1 and has_kernels(x.device, x.dtype) and not kernels.is_traced(x):
-            return kernels.Fork.apply(x, *self.passes[0])
+        """Return x and x resampled. Where both are used, this spares the pass that would add their gradients."""
+        uses_kernel = has_kernels(x.device, x.dtype) and not registered.is_traced(x)
+        if uses_kernel and x.requires_grad and len(self.passes) == 1:
+            return registered.fork(x, *self.passes[0])
         return x, self(x)

@@ -1,8 +1,8 @@
 """Convolution whose second derivatives are ordinary convolutions too.
 
-PyTorch's own double backward exchanges batch and channels and convolves with image-sized kernels,
-which is many times slower. Convolution is bilinear, so three operations are closed under
-differentiation: the convolution, its transpose, and the weight's gradient.
+PyTorch's own double backward exchanges batch and channels and convolves with kernels as large as the picture, which is
+many times slower. Convolution is bilinear, so three operations are closed under differentiation: the convolution, its
+transpose, and the weight's gradient.
 """
 
 import math
@@ -15,15 +15,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from impasto_training.ops import native
+from impasto_training.ops.native import winograd
 
-Gradients = tuple[Tensor | None, Tensor | None]
 _weights_are_constant = False
 
 
 @contextmanager
 def constant_weights() -> Iterator[None]:
-    """Skip weight gradients in a backward pass that only asks for an input's, which autograd cannot tell us."""
+    """Skip the gradients of weights in the backward passes of this block.
+
+    R1 and path length first ask only for an input's gradient, but autograd does not tell a custom function so.
+    """
     global _weights_are_constant
     _weights_are_constant = True
     try:
@@ -33,90 +35,128 @@ def constant_weights() -> Iterator[None]:
 
 
 def weights_are_constant() -> bool:
+    """Return whether a `constant_weights` block is running."""
     return _weights_are_constant
 
 
 @dataclass(frozen=True)
-class Geometry:
-    """`is_winograd` takes the CPU kernel in place of PyTorch's."""
+class Convolution:
+    """One kind of convolution, with its forward and backward pass. Neither is recorded by autograd."""
 
-    stride: int
-    padding: int
-    transposed: bool
-    is_winograd: bool
+    stride: int = 1
+    padding: int = 0
+    transposed: bool = False
+    uses_winograd: bool = False  # Whether our CPU kernel computes it, in place of PyTorch's.
 
-    def forward(self, x: Tensor, weight: Tensor) -> Any:
-        if self.is_winograd:
-            return native.convolve(x, weight.permute(2, 3, 1, 0), None, True)[0]
-        return torch.convolution(x, weight, None, *self._arguments())
+    def forward(self, x: Tensor, weight: Tensor) -> Tensor:
+        """Convolve x [N, C, H, W] with the weight."""
+        if not self.uses_winograd:
+            return torch.convolution(x, weight, None, **self._options())
+        y, _ = winograd.convolve(x, weight.permute(2, 3, 1, 0), partner=None, wants_y=True)
+        assert y is not None
+        return y
 
-    def backward(self, dy: Tensor, x: Tensor, weight: Tensor, wanted: tuple[bool, bool]) -> Gradients:
-        if self.is_winograd:
-            taps = weight.permute(2, 3, 0, 1)
-            dx, dtaps = native.convolve(dy, taps.flip(0, 1) if wanted[0] else taps, x if wanted[1] else None, wanted[0])
-            return dx, None if dtaps is None else dtaps.permute(2, 3, 0, 1).flip(2, 3)
-        dx, dweight, _ = torch.ops.aten.convolution_backward(dy, x, weight, None, *self._arguments(), [*wanted, False])
-        return dx if wanted[0] else None, dweight if wanted[1] else None
+    def backward(
+        self, dy: Tensor, x: Tensor, weight: Tensor, wants_dx: bool, wants_dweight: bool
+    ) -> tuple[Tensor | None, Tensor | None]:
+        """Return the gradients of x and of the weight. One that is not wanted is None."""
+        if not self.uses_winograd:
+            dx, dweight, _ = torch.ops.aten.convolution_backward(
+                dy, x, weight, None, **self._options(), output_mask=[wants_dx, wants_dweight, False]
+            )
+            return dx if wants_dx else None, dweight if wants_dweight else None
 
-    def _arguments(self) -> tuple[Any, ...]:
-        return [self.stride] * 2, [self.padding] * 2, [1, 1], self.transposed, [0, 0], 1
+        # dx is dy convolved with the flipped weight, whose inputs and outputs change places. The gradient of that
+        # flipped weight, with x as the partner, is the flipped dweight.
+        taps = weight.permute(2, 3, 0, 1)
+        if wants_dx:
+            taps = taps.flip(0, 1)
+        dx, dtaps = winograd.convolve(dy, taps, partner=x if wants_dweight else None, wants_y=wants_dx)
+        return dx, None if dtaps is None else dtaps.permute(2, 3, 0, 1).flip(2, 3)
+
+    def _options(self) -> dict[str, Any]:
+        return {
+            "stride": (self.stride, self.stride),
+            "padding": (self.padding, self.padding),
+            "dilation": (1, 1),
+            "transposed": self.transposed,
+            "output_padding": (0, 0),
+            "groups": 1,
+        }
+
+
+def suits_winograd(input_shape: tuple[int, ...], weight: Tensor) -> bool:
+    """Return whether, on a CPU, Winograd's method can do a convolution of stride one, and is the faster way."""
+    batch, inputs, height, width = input_shape
+    outputs = weight.shape[0]
+    if weight.shape[2:] != (3, 3) or not winograd.supports(height, width, inputs, outputs):
+        return False
+    tiles = batch * height * width // winograd.TILE_SIDE**2
+    return tiles >= _fewest_winograd_tiles(weight.dtype)
 
 
 @cache
-def _least_tiles(dtype: torch.dtype) -> float:
-    """From how many 4 x 4 tiles on Winograd's method repays transforming the weight. It cannot beat Intel's AMX."""
+def _fewest_winograd_tiles(dtype: torch.dtype) -> float:
+    """Return the number of tiles from which Winograd's method repays transforming the weight.
+
+    It computes in float32, so it needs more work to beat native bfloat16, and it cannot beat Intel's AMX.
+    """
     if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         return math.inf
-    if dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported():
-        return math.inf if torch.cpu._is_amx_tile_supported() else 192
-    return 48
+    if dtype != torch.bfloat16 or not torch.cpu._is_avx512_bf16_supported():
+        return 48
+    return math.inf if torch.cpu._is_amx_tile_supported() else 192
 
 
-def suits_winograd(x: Tensor, weight: Tensor) -> bool:
-    (n, inputs, height, width), (outputs, _, *taps) = x.shape, weight.shape
-    fits = taps == [3, 3] and not (inputs % 16 or outputs % 16 or height % 4 or width % 4)
-    return fits and n * height * width >= 16 * _least_tiles(x.dtype)
-
-
-def convolve(x: Tensor, weight: Tensor, geometry: Geometry) -> Tensor:
-    return _Convolve.apply(x, weight, geometry) if torch.is_grad_enabled() else geometry.forward(x, weight)
+def convolve(x: Tensor, weight: Tensor, convolution: Convolution) -> Tensor:
+    """Convolve x with the weight, with gradients of every order."""
+    if torch.is_grad_enabled():
+        return _Convolve.apply(x, weight, convolution)
+    return convolution.forward(x, weight)
 
 
 class _Convolve(torch.autograd.Function):
+    """A convolution's forward pass, for autograd."""
+
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, geometry: Geometry) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, convolution: Convolution) -> Tensor:
         ctx.save_for_backward(x, weight)
-        ctx.geometry = geometry
-        return geometry.forward(x, weight)
+        ctx.convolution = convolution
+        return convolution.forward(x, weight)
 
     @staticmethod
-    def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:
-        wanted = (ctx.needs_input_grad[0], ctx.needs_input_grad[1] and not _weights_are_constant)
-        return *_Gradients.apply(grads[0], *ctx.saved_tensors, ctx.geometry, wanted), None
+    def backward(ctx: Any, *gradients: Any) -> tuple[Tensor | None, ...]:
+        (dy,) = gradients
+        x, weight = ctx.saved_tensors
+        wants_dx, wants_dweight, _ = ctx.needs_input_grad
+        wants_dweight = wants_dweight and not _weights_are_constant
+        dx, dweight = _ConvolveBackward.apply(dy, x, weight, ctx.convolution, wants_dx, wants_dweight)
+        return dx, dweight, None
 
 
-class _Gradients(torch.autograd.Function):
-    """From dy: dx, which depends on the weight, and dweight, which depends on x."""
+class _ConvolveBackward(torch.autograd.Function):
+    """A convolution's backward pass, for autograd. dx depends on dy and the weight, and dweight on dy and x."""
 
     @staticmethod
     def forward(
-        ctx: Any, dy: Tensor, x: Tensor, weight: Tensor, geometry: Geometry, wanted: tuple[bool, bool]
-    ) -> Gradients:
+        ctx: Any, dy: Tensor, x: Tensor, weight: Tensor, convolution: Convolution, wants_dx: bool, wants_dweight: bool
+    ) -> tuple[Tensor | None, Tensor | None]:
         ctx.save_for_backward(dy, x, weight)
-        ctx.geometry = geometry
+        ctx.convolution = convolution
         ctx.set_materialize_grads(False)
-        return geometry.backward(dy, x, weight, wanted)
+        return convolution.backward(dy, x, weight, wants_dx, wants_dweight)
 
     @staticmethod
-    def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, *gradients: Any) -> tuple[Tensor | None, ...]:
         dy, x, weight = ctx.saved_tensors
-        of_dx, of_dweight = grads
+        # The gradient of an operand's gradient has the operand's shape, and is called its tangent.
+        x_tangent, weight_tangent = gradients
         ddy = dx = dweight = None
-        if of_dx is not None:
-            ddy = _Convolve.apply(of_dx, weight, ctx.geometry)
-            _, dweight = _Gradients.apply(dy, of_dx, weight, ctx.geometry, (False, True))
-        if of_dweight is not None:
-            term = _Convolve.apply(x, of_dweight, ctx.geometry)
+        if x_tangent is not None:
+            ddy = _Convolve.apply(x_tangent, weight, ctx.convolution)
+            _, dweight = _ConvolveBackward.apply(dy, x_tangent, weight, ctx.convolution, False, True)
+        if weight_tangent is not None:
+            term = _Convolve.apply(x, weight_tangent, ctx.convolution)
             ddy = term if ddy is None else ddy + term
-            dx, _ = _Gradients.apply(dy, x, of_dweight, ctx.geometry, (True, False))
-        return ddy, dx, dweight, None, None
+            dx, _ = _ConvolveBackward.apply(dy, x, weight_tangent, ctx.convolution, True, False)
+        return ddy, dx, dweight, None, None, None

@@ -1,6 +1,5 @@
-"""All that lies between two convolutions, as separate steps and as one kernel."""
+"""The layer of layer_spec.py, as separate steps and as one kernel with its first and second derivatives."""
 
-from itertools import compress
 from types import ModuleType
 from typing import Any
 
@@ -8,115 +7,175 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from impasto_training.ops import conv, kernels, native
-from impasto_training.ops.layer_spec import BINOMIAL, BLUR_FIRST, BLUR_LAST, FROM_RGB, TO_RGB, LayerOperands, LayerSpec
+from impasto_training.ops import conv, reference, registered
+from impasto_training.ops.filters import binomial_blur
+from impasto_training.ops.layer_spec import (
+    BLUR_FIRST,
+    BLUR_LAST,
+    FROM_RGB,
+    TO_RGB,
+    LayerOperands,
+    LayerOutputs,
+    LayerSpec,
+)
+from impasto_training.ops.native import layer as native_layer
+from impasto_training.ops.native.layer import BackwardResults
 
-Outputs = tuple[Tensor | None, Tensor | None]
-
-
-def in_steps(steps: ModuleType, o: LayerOperands, form: LayerSpec) -> Outputs:
-    """y and rgb, by the `bias_act` and `fir` of `steps`. With the twins, this defines the fused kernel."""
-    x, rgb = o.x, None
-    if form.features & FROM_RGB and o.matrix is not None:
-        x = _each_pixel(x.to(form.dtype), o.matrix)
-    if form.features & BLUR_FIRST:
-        x = _blur(steps, x, form.pad)
-    # The input's gain commutes with the activation, which spares a pass over x.
-    bias, strength = (each if each is None else each / form.input_gain for each in (o.bias, o.strength))
-    x = steps.bias_act(x, o.scale, o.noise, strength, bias, form.slope, form.gain * form.input_gain, form.clamp)
-    if form.features & TO_RGB and o.matrix is not None:
-        rgb = _each_pixel(x, o.matrix.mT).to(o.matrix.dtype)
-        if o.next_scale is None:
-            return None, rgb
-    if o.next_scale is not None:
-        x = steps.bias_act(x, o.next_scale, None, None, None, *kernels.LINEAR)
-    if form.features & BLUR_LAST:
-        x = _blur(steps, x, form.pad)
-    return x if o.residual is None else x + o.residual, rgb
+OPERAND_COUNT = len(LayerOperands._fields)
 
 
-def _blur(steps: ModuleType, x: Tensor, pad: int) -> Tensor:
-    return steps.fir(x, BINOMIAL, *[(4, 1, 1, pad, pad)] * 2, None)
+def layer_in_steps(operands: LayerOperands, spec: LayerSpec, operators: ModuleType = reference) -> LayerOutputs:
+    """Compute a layer with the `bias_act` and `fir` of `operators`. With their references, this is the reference."""
+    x, bias, scale, noise, strength, next_scale, residual, matrix = operands
+    if spec.features & FROM_RGB and matrix is not None:
+        x = _multiply_each_pixel(x.to(spec.dtype), matrix)
+    if spec.features & BLUR_FIRST:
+        x = operators.fir(x, *binomial_blur(spec.pad))
+
+    # The input's gain commutes with the activation. Dividing the small operands by it spares a pass over x.
+    if bias is not None:
+        bias = bias / spec.input_gain
+    if strength is not None:
+        strength = strength / spec.input_gain
+    gain = spec.gain * spec.input_gain
+    x = operators.bias_act(x, scale, noise, strength, bias, slope=spec.slope, gain=gain, clamp=spec.clamp)
+
+    rgb = None
+    if spec.features & TO_RGB and matrix is not None:
+        rgb = _multiply_each_pixel(x, matrix.mT).to(matrix.dtype)
+        if next_scale is None:
+            return LayerOutputs(y=None, rgb=rgb)
+    if next_scale is not None:
+        x = operators.bias_act(x, scale=next_scale)
+    if spec.features & BLUR_LAST:
+        x = operators.fir(x, *binomial_blur(spec.pad))
+    if residual is not None:
+        x = x + residual
+    return LayerOutputs(y=x, rgb=rgb)
 
 
-def _each_pixel(x: Tensor, matrices: Tensor) -> Tensor:
-    n, channels, height, width = x.shape
-    pixels = x.permute(0, 2, 3, 1).reshape(n, height * width, channels)
-    product = torch.bmm(pixels, matrices.to(x.dtype).expand(n, -1, -1))
-    return product.view(n, height, width, matrices.shape[2]).permute(0, 3, 1, 2)
+def _multiply_each_pixel(x: Tensor, matrices: Tensor) -> Tensor:
+    """Take x [N, inputs, H, W] to [N, outputs, H, W], by matrices [N or 1, inputs, outputs]."""
+    batch, inputs, height, width = x.shape
+    outputs = matrices.shape[2]
+    pixels = x.permute(0, 2, 3, 1).reshape(batch, height * width, inputs)
+    products = torch.bmm(pixels, matrices.to(x.dtype).expand(batch, -1, -1))
+    return products.view(batch, height, width, outputs).permute(0, 3, 1, 2)
 
 
-def at_once(o: LayerOperands, form: LayerSpec) -> Outputs:
-    if kernels.is_traced(o.x) or (o.noise is not None and o.noise.requires_grad):
-        return in_steps(kernels, o, form)
-    return _Layer.apply(form, *o) if torch.is_grad_enabled() else native.layer(o, form)
+def layer_fused(operands: LayerOperands, spec: LayerSpec) -> LayerOutputs:
+    """Compute a layer with one kernel.
+
+    The fused kernel is not a registered operator, and it makes no gradient of the noise. Where either is needed, the
+    two basic kernels take its place.
+    """
+    optimises_noise = operands.noise is not None and operands.noise.requires_grad
+    if optimises_noise or registered.is_traced(operands.x):
+        return layer_in_steps(operands, spec, registered)
+    if torch.is_grad_enabled():
+        return LayerOutputs(*_Layer.apply(spec, *operands))
+    return native_layer.forward(operands, spec)
 
 
 class _Layer(torch.autograd.Function):
-    """It keeps only its input, and is differentiable twice."""
+    """The fused layer for autograd. It saves only its operands, and can be differentiated twice."""
 
     @staticmethod
-    def forward(ctx: Any, form: LayerSpec, *tensors: Any) -> Outputs:
+    def forward(ctx: Any, spec: LayerSpec, *tensors: Any) -> tuple[Tensor | None, ...]:
         operands = LayerOperands(*tensors)
-        ctx.form = form
+        ctx.spec = spec
         ctx.save_for_backward(*operands._replace(residual=None))
-        return native.layer(operands, form)
+        return tuple(native_layer.forward(operands, spec))
 
     @staticmethod
-    def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:
-        o, form, wanted = LayerOperands(*ctx.saved_tensors), ctx.form, _wanted(ctx.needs_input_grad)
-        (dy, drgb), wants_sums = grads, bool(wanted - {"x", "residual"})
+    def backward(ctx: Any, *gradients: Any) -> tuple[Tensor | None, ...]:
+        dy, drgb = gradients
+        operands = LayerOperands(*ctx.saved_tensors)
+        wanted = _wanted_operands(ctx)
+        wants_sums = bool(wanted - {"x", "residual"})
         if torch.is_grad_enabled():
-            dx, sums = _differentiable(o, form, dy, drgb, wants_sums)
+            dx, sums = _differentiable_backward(operands, ctx.spec, dy, drgb, wants_sums)
         else:
-            dx, sums = native.layer_backward(o, form, dy, drgb, wants_dx="x" in wanted, wants_sums=wants_sums)
-        return None, *_gradients(o, dx, sums, dy, wanted)
+            dx, sums = native_layer.backward(
+                operands, ctx.spec, dy, drgb, wants_dx="x" in wanted, wants_sums=wants_sums
+            )
+        return None, *_operand_gradients(operands, wanted, dx=dx, dresidual=dy, sums=sums)
 
 
-def _differentiable(o: LayerOperands, form: LayerSpec, dy: Tensor, drgb: Tensor | None, wants_sums: bool) -> Outputs:
-    """The blurs are linear, and go as steps of their own."""
-    if form.features & BLUR_FIRST:
-        o = o._replace(x=_blur(kernels, o.x, form.pad))
-    if form.features & BLUR_LAST:
-        dy = _blur(kernels, dy, 3 - form.pad)
-    unblurred = form._replace(features=form.features & ~(BLUR_FIRST | BLUR_LAST))
-    dx, sums = _LayerBackward.apply(unblurred, wants_sums, dy, drgb, *o)
-    return _blur(kernels, dx, 3 - form.pad) if form.features & BLUR_FIRST else dx, sums
+def _differentiable_backward(
+    operands: LayerOperands, spec: LayerSpec, dy: Tensor, drgb: Tensor | None, wants_sums: bool
+) -> BackwardResults:
+    """Run the backward pass so that autograd records it. The tangent kernel has no blur, so blurs run apart."""
+    adjoint_blur = binomial_blur(3 - spec.pad)
+    if spec.features & BLUR_FIRST:
+        operands = operands._replace(x=registered.fir(operands.x, *binomial_blur(spec.pad)))
+    if spec.features & BLUR_LAST:
+        dy = registered.fir(dy, *adjoint_blur)
+    without_blur = spec._replace(features=spec.features & ~(BLUR_FIRST | BLUR_LAST))
+    dx, sums = _LayerBackward.apply(without_blur, wants_sums, dy, drgb, *operands)
+    if spec.features & BLUR_FIRST:
+        dx = registered.fir(dx, *adjoint_blur)
+    return BackwardResults(dx, sums)
 
 
 class _LayerBackward(torch.autograd.Function):
+    """The backward kernel for autograd. Its own gradient is the tangent kernel."""
+
     @staticmethod
-    def forward(ctx: Any, form: LayerSpec, wants_sums: bool, dy: Tensor, drgb: Tensor | None, *tensors: Any) -> Outputs:
-        ctx.form = form
+    def forward(
+        ctx: Any, spec: LayerSpec, wants_sums: bool, dy: Tensor, drgb: Tensor | None, *tensors: Any
+    ) -> tuple[Tensor | None, ...]:
+        ctx.spec = spec
         ctx.save_for_backward(dy, drgb, *tensors)
         ctx.set_materialize_grads(False)
-        return native.layer_backward(LayerOperands(*tensors), form, dy, drgb, wants_sums=wants_sums)
+        return tuple(native_layer.backward(LayerOperands(*tensors), spec, dy, drgb, wants_sums=wants_sums))
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, *grads: Any) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, *gradients: Any) -> tuple[Tensor | None, ...]:
+        x_tangent, operand_tangents = gradients
         dy, drgb, *tensors = ctx.saved_tensors
-        o, (of_dx, of_sums) = LayerOperands(*tensors), grads
-        ddy, ddrgb, dx, sums = native.layer_tangent(o, ctx.form, dy, drgb, of_dx, of_sums, ctx.needs_input_grad[3])
-        return None, None, ddy, ddrgb, *_gradients(o, dx, sums, None, _wanted(ctx.needs_input_grad))
+        operands = LayerOperands(*tensors)
+        _, _, _, wants_ddrgb, *_ = ctx.needs_input_grad
+        results = native_layer.tangent(
+            operands,
+            ctx.spec,
+            dy,
+            drgb,
+            x_tangent=x_tangent,
+            operand_tangents=operand_tangents,
+            wants_ddrgb=wants_ddrgb,
+        )
+        wanted = _wanted_operands(ctx)
+        operand_gradients = _operand_gradients(operands, wanted, dx=results.dx, dresidual=None, sums=results.sums)
+        return None, None, results.ddy, results.ddrgb, *operand_gradients
 
 
-def _wanted(flags: tuple[bool, ...]) -> set[str]:
-    """The operands that need a gradient. They come last among the inputs."""
-    names = set(compress(LayerOperands._fields, flags[-len(LayerOperands._fields) :]))
-    return names - {"bias", "strength"} if conv.weights_are_constant() else names
+def _wanted_operands(ctx: Any) -> set[str]:
+    """Return the names of the operands that need a gradient. They are the last inputs of both functions above."""
+    needs = zip(LayerOperands._fields, ctx.needs_input_grad[-OPERAND_COUNT:], strict=True)
+    wanted = {name for name, is_needed in needs if is_needed}
+    if conv.weights_are_constant():
+        wanted -= {"bias", "strength"}
+    return wanted
 
 
-def _gradients(
-    o: LayerOperands, dx: Tensor | None, sums: Tensor | None, dy: Tensor | None, wanted: set[str]
-) -> list[Any]:
-    found = {"x": dx, "residual": dy}
+def _operand_gradients(
+    operands: LayerOperands, wanted: set[str], dx: Tensor | None, dresidual: Tensor | None, sums: Tensor | None
+) -> list[Tensor | None]:
+    """Return a gradient for each operand, in their order. `sums` [N, kinds, C] holds those of the small ones."""
+    gradients = {"x": dx, "residual": dresidual}
     if sums is not None:
         if wanted & {"bias", "strength"}:
-            total = sums.sum(0)
-            found |= {"bias": total[0], "strength": total[2].sum() if "strength" in wanted else None}
+            batch_sums = sums.sum(dim=0)
+            gradients["bias"] = batch_sums[native_layer.BIAS_SUM]
+            if "strength" in wanted:
+                gradients["strength"] = batch_sums[native_layer.STRENGTH_SUM].sum()
         if wanted & {"scale", "next_scale"}:
-            _, found["scale"], _, found["next_scale"], *_ = sums.unbind(1)
-        if o.matrix is not None and "matrix" in wanted:
-            found["matrix"] = sums[:, -3:].sum_to_size(o.matrix.shape)
-    return [found.get(name) if name in wanted else None for name in LayerOperands._fields]
+            # Differentiated again, one `unbind` costs fewer launches than two selections.
+            kinds = sums.unbind(dim=1)
+            gradients["scale"] = kinds[native_layer.SCALE_SUM]
+            gradients["next_scale"] = kinds[native_layer.NEXT_SCALE_SUM]
+        if "matrix" in wanted and operands.matrix is not None:
+            gradients["matrix"] = sums[:, native_layer.MATRIX_SUMS].sum_to_size(operands.matrix.shape)
+    return [gradients.get(name) if name in wanted else None for name in LayerOperands._fields]

@@ -1,4 +1,8 @@
-"""The kernels in plain PyTorch. A twin defines the behaviour, runs anywhere and judges its kernel."""
+"""The two basic operators in plain PyTorch.
+
+A reference defines its kernel's behaviour, judges the kernel in the self-check, and runs wherever the kernel cannot.
+The references of the layer and the warp are built from these two, in fused.py and warp.py.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,18 +11,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from impasto_training.ops.filters import FirAxis
+
 
 def bias_act(
     x: Tensor,
-    scale: Tensor | None,
-    noise: Tensor | None,
-    strength: Tensor | None,
-    bias: Tensor | None,
-    slope: float,
-    gain: float,
-    clamp: float,
+    scale: Tensor | None = None,
+    noise: Tensor | None = None,
+    strength: Tensor | None = None,
+    bias: Tensor | None = None,
+    slope: float = 1.0,
+    gain: float = 1.0,
+    clamp: float = math.inf,
 ) -> Tensor:
-    """clamp(gain * leaky_relu(x * scale + strength * noise + bias)), for x of shape [N, C, H, W]."""
+    """Return clamp(gain * leaky_relu(x * scale + strength * noise + bias)), with the shapes of `LayerOperands`."""
     if scale is not None:
         x = x * scale.to(x.dtype)[:, :, None, None]
     if noise is not None and strength is not None:
@@ -29,21 +35,34 @@ def bias_act(
         x = F.leaky_relu(x, slope)
     if gain != 1:
         x = x * gain
-    return x if clamp == math.inf else x.clamp(-clamp, clamp)
+    if clamp != math.inf:
+        x = x.clamp(-clamp, clamp)
+    return x
 
 
 def fir(
-    x: Tensor, taps: Sequence[float], vertical: Sequence[int], horizontal: Sequence[int], addend: Tensor | None = None
+    x: Tensor, taps: Sequence[float], vertical: FirAxis, horizontal: FirAxis, addend: Tensor | None = None
 ) -> Tensor:
-    """Insert zeros, pad, correlate with `taps` and subsample; an axis is (taps, up, down, before, after)."""
-    (rows, up_y, down_y, top, bottom), (columns, up_x, down_x, left, right) = vertical, horizontal
-    n, c, h, w = x.shape
-    if up_y > 1 or up_x > 1:
-        spread = F.pad(x.permute(0, 2, 3, 1)[:, :, None, :, None], (0, 0, 0, up_x - 1, 0, 0, 0, up_y - 1))
-        x = spread.reshape(n, h * up_y, w * up_x, c).permute(0, 3, 1, 2)
-    weight = torch.tensor(taps, dtype=x.dtype, device=x.device).view(rows, columns).repeat(c, 1, 1, 1)
-    if left == right >= 0 and top == bottom >= 0:
-        y = F.conv2d(x, weight, stride=(down_y, down_x), padding=(top, left), groups=c)
+    """Resample each channel of x [N, C, H, W] as the two axes describe, and add `addend` to the result."""
+    channels = x.shape[1]
+    if vertical.up > 1 or horizontal.up > 1:
+        x = _insert_zeros(x, vertical.up, horizontal.up)
+
+    weight = torch.tensor(taps, dtype=x.dtype, device=x.device).view(vertical.taps, horizontal.taps)
+    weight = weight.repeat(channels, 1, 1, 1)
+    stride = (vertical.down, horizontal.down)
+    if all(axis.pad_before == axis.pad_after >= 0 for axis in (vertical, horizontal)):
+        # The convolution can pad by itself, which spares a copy.
+        y = F.conv2d(x, weight, stride=stride, padding=(vertical.pad_before, horizontal.pad_before), groups=channels)
     else:
-        y = F.conv2d(F.pad(x, (left, right, top, bottom)), weight, stride=(down_y, down_x), groups=c)
+        padded = F.pad(x, (horizontal.pad_before, horizontal.pad_after, vertical.pad_before, vertical.pad_after))
+        y = F.conv2d(padded, weight, stride=stride, groups=channels)
     return y if addend is None else y + addend
+
+
+def _insert_zeros(x: Tensor, vertical_rate: int, horizontal_rate: int) -> Tensor:
+    """Make each pixel the top left corner of a block of zeros."""
+    batch, channels, height, width = x.shape
+    blocks = x.permute(0, 2, 3, 1)[:, :, None, :, None]
+    blocks = F.pad(blocks, (0, 0, 0, horizontal_rate - 1, 0, 0, 0, vertical_rate - 1))
+    return blocks.reshape(batch, height * vertical_rate, width * horizontal_rate, channels).permute(0, 3, 1, 2)

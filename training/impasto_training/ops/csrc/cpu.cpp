@@ -1,45 +1,62 @@
-// Runs the kernels on a CPU: OpenMP threads share the teams, and the lanes become vector instructions.
+// Runs the kernels on a CPU. PyTorch's threads share the teams, and the lanes become vector instructions.
+#include <new>
+
+#include "common/parallel.h"
+#include "kernels/fir.h"
+#include "kernels/layer_forward.h"
+#include "kernels/layer_tangent.h"
+#include "kernels/warp_cpu.h"
+#include "kernels/winograd.h"
+
 #if defined(__AVX512F__)
-#define SIMD_WIDTH 16
-#define WIDTHS 32, 16, 4
+#define LANE_COUNTS 32, 16, 4
 #elif defined(__AVX2__)
-#define SIMD_WIDTH 8
-#define WIDTHS 16, 8
+#define LANE_COUNTS 16, 8
+#elif defined(__aarch64__)
+#define LANE_COUNTS 16, 4  // NEON's registers are narrow, but there are 32 of them.
 #else
-#define SIMD_WIDTH 4
-#define WIDTHS 8, 4
+#define LANE_COUNTS 8, 4
 #endif
 
-#include <algorithm>
+using Warp = CpuWarp</*Adjoint=*/false>;
+using WarpAdjoint = CpuWarp</*Adjoint=*/true>;
 
-#include "fir.h"
-#include "layer_tangent.h"
-#include "warp_cpu.h"
-#include "winograd.h"
-
+// Makes all the walks of one team, V channels at a time.
 template <int V, class Kernel>
-__attribute__((flatten)) void run_team(const Kernel& shared, Index n, int team) {
-  const Kernel kernel = shared;  // A local copy cannot alias the output, so it stays in registers.
+__attribute__((flatten)) void run_team(const Kernel& shared_kernel, Index sample, int team) {
+  const Kernel kernel = shared_kernel;  // A local copy cannot alias the output, so it stays in registers.
   const Grid& grid = kernel.grid;
-  for (int c = 0; c < grid.channels; c += V) {
-    Lanes<V> sums[Kernel::SUMS + 1];
-    for (int walk = team * grid.team; walk < std::min((team + 1) * grid.team, grid.walks); ++walk)
-      kernel.template run<SCALAR, V>(n, walk, c, sums);
-    UNROLL for (int k = 0; k < Kernel::SUMS; ++k)
-      if (grid.sums) store(grid.sums + ((n * grid.teams() + team) * Kernel::SUMS + k) * grid.channels + c, sums[k]);
+  const int first_walk = team * grid.walks_per_team;
+  const int end_walk = smaller_of(first_walk + grid.walks_per_team, grid.walks);
+  const Index first_sum = (sample * team_count(grid) + team) * Kernel::SUMS;
+
+  for (int channel = 0; channel < grid.channels; channel += V) {
+    Lanes<V> sums[Kernel::SUMS + 1];  // An array may not be empty.
+    for (int walk = first_walk; walk < end_walk; ++walk) kernel.template run<SCALAR, V>(sample, walk, channel, sums);
+    if (!grid.sums) continue;
+    UNROLL
+    for (int kind = 0; kind < Kernel::SUMS; ++kind) {
+      store(grid.sums + (first_sum + kind) * grid.channels + channel, sums[kind]);
+    }
   }
 }
 
 template <int V, class Kernel>
 const char* launch(const Kernel& kernel, const Target& target) {
-  const int teams = kernel.grid.teams();
-#pragma omp parallel for collapse(2) schedule(static) num_threads(target.threads)
-  for (Index n = 0; n < kernel.grid.n; ++n)
-    for (int team = 0; team < teams; ++team) run_team<V>(kernel, n, team);
-  return nullptr;
+  const int teams = team_count(kernel.grid);
+  const auto run_numbered_team = [&](Index number) { run_team<V>(kernel, number / teams, number % teams); };
+  // The only exception that a kernel can throw is from an allocation.
+  return parallel_for(target, kernel.grid.batch * teams, run_numbered_team) ? nullptr : "out of memory";
 }
 
-using Warp = RowWarp<false>;
-using WarpAdjoint = RowWarp<true>;
-
 #include "entries.h"
+
+// Winograd's convolution has an entry point only here, because on a GPU cuDNN is faster.
+extern "C" const char* convolve(const WinogradArguments* arguments, const Target* target) {
+  try {
+    winograd::convolve(*arguments, *target);
+  } catch (const std::bad_alloc&) {
+    return "out of memory";
+  }
+  return nullptr;
+}
