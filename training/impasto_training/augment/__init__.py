@@ -1,6 +1,7 @@
-"""Adaptive discriminator augmentation (Karras et al. 2020, "Training GANs with Limited Data")."""
+"""Adaptive discriminator augmentation, or ADA.
 
-import math
+See Karras et al. 2020, "Training Generative Adversarial Networks with Limited Data".
+"""
 
 import torch
 from torch import Tensor, nn
@@ -11,25 +12,18 @@ from impasto_training.errors import Diverged
 from impasto_training.ops.native import launch
 from impasto_training.settings import AdaSettings
 
-INTERVAL = 4
-
-
-def recolour(images: Tensor, colour: Tensor) -> Tensor:
-    """Transform images [N, 3, H, W] by matrices [N, 3, 4]."""
-    n, _, height, width = images.shape
-    # Products three wide leave most of a processor idle, so a few pixels go together, by a block-diagonal matrix.
-    together, colour = math.gcd(height * width, 8), colour.to(images.dtype).mT
-    blocks = torch.eye(together, dtype=images.dtype, device=images.device)[:, None, :, None] * colour[:, None, :3, None]
-    rows = images.permute(0, 2, 3, 1).reshape(n, -1, 3 * together)
-    rows = torch.baddbmm(colour[:, 3:].repeat(1, 1, together), rows, blocks.reshape(n, 3 * together, -1))
-    return rows.view(n, height, width, 3).permute(0, 3, 1, 2)
+# The probability is adjusted once in this many steps (section 3).
+ADJUSTMENT_INTERVAL = 4
 
 
 class Ada(nn.Module):
-    """Augments with probability p, and steers p so that r_t = E[sign(D(real))] stays at the target."""
+    """Augments pictures with probability `p`, and steers `p` so that r_t = E[sign(D(real))] stays at its target.
+
+    r_t measures how much the discriminator overfits: it is 0 for not at all, and 1 for completely.
+    """
 
     p: Tensor
-    signs: Tensor
+    signs: Tensor  # The sum of the steps' mean signs since the last adjustment.
 
     def __init__(self, settings: AdaSettings) -> None:
         super().__init__()
@@ -38,28 +32,40 @@ class Ada(nn.Module):
         self.register_buffer("signs", torch.zeros([]))
 
     def forward(self, images: Tensor, rng: torch.Generator) -> Tensor:
-        groups = set(self.settings.augment)
-        if not groups or (not launch.on_gpu(images) and self.p == 0):
+        """Return pictures [N, 3, H, H], each with random transforms of its own."""
+        groups = self.settings.augment
+        if not groups:
             return images
-        drawn = transforms.draw(len(images), self.p, self.settings.augment, rng)
-        if groups != {"colour"}:
-            images = ops.transform(images, transforms.inverse_geometry(drawn, images.shape[2]))
-        return recolour(images, transforms.colour(drawn)) if "colour" in groups else images
+        # On a GPU, looking at p would stall the device, and a recorded step must serve every later p.
+        if not launch.on_gpu(images) and self.p == 0:
+            return images
+
+        drawn = transforms.draw(len(images), self.p, groups, rng)
+        if "blit" in groups or "geometry" in groups:
+            images = ops.transform(images, transforms.inverse_geometry(drawn, size=images.shape[2]))
+        if "colour" in groups:
+            images = transforms.recolour(images, transforms.colour(drawn))
+        return images
 
     def observe(self, real_sign: Tensor, step: int, batch: int) -> None:
-        """Take one step's mean sign, and adjust p every fourth step (section 3)."""
+        """Take note of one step's mean sign of the real pictures' logits, and adjust `p` when that is due."""
         if self.settings.target is None or not self.settings.augment:
             return
         self.signs += real_sign
-        if (step + 1) % INTERVAL == 0:
-            change = INTERVAL * batch / (self.settings.speed_kimg * 1000)
-            self.p.add_((self.signs / INTERVAL - self.settings.target).sign(), alpha=change).clamp_(0, 1)
-            self.signs.zero_()
+        if (step + 1) % ADJUSTMENT_INTERVAL != 0:
+            return
+        overfitting = self.signs / ADJUSTMENT_INTERVAL
+        direction = (overfitting - self.settings.target).sign()
+        change = ADJUSTMENT_INTERVAL * batch / (self.settings.speed_kimg * 1000)
+        self.p.add_(direction, alpha=change).clamp_(0, 1)
+        self.signs.zero_()
 
     def check(self) -> None:
-        """This waits for the device, so it is not part of a step."""
+        """Raise Diverged if `p` has climbed to its limit. This waits for the device, so it is not part of a step."""
         limit = self.settings.stop_at
-        if limit is not None and self.p >= limit > self.settings.p:
+        if limit is None or self.settings.p >= limit:
+            return
+        if self.p >= limit:
             raise Diverged(
                 f"the augmentation probability has run away to {float(self.p):.2f}, so the discriminator is "
                 "memorising the pictures. More pictures, `mirror` or a higher `r1_gamma` help; "
