@@ -7,7 +7,6 @@ from pydantic import Field
 from impasto_core.settings import Settings, Validated
 
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
-Augmentation = Literal["blit", "geometry", "colour"]
 Value = TypeVar("Value")
 
 
@@ -21,19 +20,6 @@ class MaskingSettings(Settings):
     k: int | None = Field(default=None, ge=1)
     p: float = Field(default=0.25, ge=0, lt=1)
     varied: bool = False
-
-
-class AdaSettings(Settings):
-    """The augmentation probability starts at `p`, and can move from 0 to 1 in `speed_kimg`. No `target` fixes it.
-
-    A run stops when p climbs to `stop_at`, because augmentation then no longer holds the discriminator back.
-    """
-
-    augment: tuple[Augmentation, ...] = ("blit", "geometry", "colour")
-    target: float | None = Field(default=0.6, gt=0, lt=1)
-    p: float = Field(default=0.0, ge=0, le=1)
-    stop_at: float | None = Field(default=1.0, gt=0, le=1)
-    speed_kimg: float = Field(default=500, gt=0)
 
 
 class TrainSettings(Settings):

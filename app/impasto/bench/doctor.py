@@ -9,7 +9,8 @@ from collections.abc import Iterator
 import torch
 
 from impasto_training.hardware import choose_dtype, device_name
-from impasto_training.ops import build, kernel_problem
+from impasto_training.ops import kernel_problem
+from impasto_training.ops.native import build
 
 
 def findings(device: torch.device) -> Iterator[tuple[str, str]]:

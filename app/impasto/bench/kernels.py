@@ -12,7 +12,7 @@ from impasto.bench.timing import Row, Work, bytes_per_second, interleaved
 from impasto_core.errors import ImpastoError
 from impasto_training.hardware import choose_dtype
 from impasto_training.ops import has_kernels, parity
-from impasto_training.ops.build import KernelError
+from impasto_training.ops.native.build import KernelError
 from impasto_training.settings import Precision
 
 

@@ -18,6 +18,7 @@ from impasto_dataset.build.stage import build
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.schema import Category, Schema
 from impasto_dataset.settings import DatasetSettings
+from impasto_training.augment import AdaSettings
 from impasto_training.engine.batches import Batches
 from impasto_training.engine.loop import Loop
 from impasto_training.generator import Renderer
@@ -25,7 +26,6 @@ from impasto_training.models.sizes import NetworkSettings
 from impasto_training.models.stylegan import StyleGan
 from impasto_training.ops import reference_path
 from impasto_training.recipes.stylegan import PATH_LENGTH_INTERVAL, R1_INTERVAL, StyleGanAda, StyleGanSettings
-from impasto_training.settings import AdaSettings
 
 Other = Callable[..., Callable[[int], object]] | None
 CLASSES, AUGMENTATION = 8, 0.6

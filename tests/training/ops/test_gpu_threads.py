@@ -44,7 +44,9 @@ def test_the_threads_warp_as_the_reference_does_at_any_zoom(size):
     assert max(map(parity.relative_error, found, expected)) < 1e-4
 
 
-@pytest.mark.parametrize(("sample", "pixel", "channel"), [(0, 0, 0), (4, 12345, 64), (9, 7, 128), (127, 2**20 - 1, 448)])
+@pytest.mark.parametrize(
+    ("sample", "pixel", "channel"), [(0, 0, 0), (4, 12345, 64), (9, 7, 128), (127, 2**20 - 1, 448)]
+)
 def test_a_thread_finds_its_place_in_a_tensor_past_32_bits(sample, pixel, channel):
     batch, side, channels = 128, 1024, 512
     teams = side // 32

@@ -3,17 +3,35 @@
 See Karras et al. 2020, "Training Generative Adversarial Networks with Limited Data".
 """
 
+from typing import Literal
+
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
+from impasto_core.settings import Settings
 from impasto_training import ops
 from impasto_training.augment import transforms
 from impasto_training.errors import Diverged
 from impasto_training.ops.native import launch
-from impasto_training.settings import AdaSettings
+
+Augmentation = Literal["blit", "geometry", "colour"]
 
 # The probability is adjusted once in this many steps (section 3).
 ADJUSTMENT_INTERVAL = 4
+
+
+class AdaSettings(Settings):
+    """The augmentation probability starts at `p`, and can move from 0 to 1 in `speed_kimg`. No `target` fixes it.
+
+    A run stops when p climbs to `stop_at`, because augmentation then no longer holds the discriminator back.
+    """
+
+    augment: tuple[Augmentation, ...] = ("blit", "geometry", "colour")
+    target: float | None = Field(default=0.6, gt=0, lt=1)
+    p: float = Field(default=0.0, ge=0, le=1)
+    stop_at: float | None = Field(default=1.0, gt=0, le=1)
+    speed_kimg: float = Field(default=500, gt=0)
 
 
 class Ada(nn.Module):

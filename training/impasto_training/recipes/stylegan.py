@@ -11,7 +11,7 @@ from torch import Tensor
 from impasto_core.settings import Settings
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.schema import Schema
-from impasto_training.augment import Ada
+from impasto_training.augment import Ada, AdaSettings
 from impasto_training.engine.batches import Batch
 from impasto_training.engine.recipe import Numbers, Phase
 from impasto_training.generator import from_pixels
@@ -23,7 +23,7 @@ from impasto_training.pretrained.resnet import ResNet
 from impasto_training.recipes import losses
 from impasto_training.recipes.base import Gan, GanSettings
 from impasto_training.recipes.negatives import Negatives
-from impasto_training.settings import AdaSettings, resolved, with_defaults
+from impasto_training.settings import resolved, with_defaults
 
 PUBLISHED_RATE = 0.0025
 # What `learning_rate: auto` means for the small networks of low resolutions.
