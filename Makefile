@@ -13,6 +13,7 @@ test: setup
 lint: setup
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
+	.venv/bin/clang-format --dry-run --Werror $(shell find training tests -name "*.h" -o -name "*.cpp" -o -name "*.cu")
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
 

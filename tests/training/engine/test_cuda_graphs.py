@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from impasto_training.engine import cuda_graphs
 from impasto_training.engine.batches import Batch
 from impasto_training.generator import Renderer, render
-from impasto_training.ops import kernels
+from impasto_training.ops import registered
 from impasto_training.recipes import RECIPES
 from runs import AIDED, logged_values, make_loop
 
@@ -39,7 +39,7 @@ def test_no_loss_reads_a_value_back_or_makes_a_tensor_on_the_host(recipe, two_cl
     data = loop.batches.at(0)
     batch = Batch(pixels=data.pixels[0], c=data.c[0], fake_c=data.fake_c[0], rng=loop.rng)
     # Under a dispatch mode the kernels would otherwise take the path for tracing.
-    monkeypatch.setattr(kernels, "is_in_torch_dispatch_mode", lambda: False)
+    monkeypatch.setattr(registered, "is_in_torch_dispatch_mode", lambda: False)
     with OperatorSpy() as spy:
         for phase in loop.recipe.phases():
             network = loop.recipe.get_submodule(phase.network).requires_grad_()

@@ -11,7 +11,7 @@ from impasto_training.models.sizes import NetworkSettings
 from impasto_training.models.stylegan import StyleGan
 from impasto_training.recipes import losses
 from impasto_training.sampling import truncate
-from impasto_training.storage.importing import load_original, our_name
+from impasto_training.storage.importing.state_dicts import load_original, our_name
 
 
 class Tolerances(NamedTuple):
