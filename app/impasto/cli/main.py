@@ -7,7 +7,7 @@ import sys
 import typer
 
 from impasto.cli import machine, models
-from impasto.cli.pipeline import crawl, dataset, evaluate, project, reports, train
+from impasto.cli.pipeline import compare, crawl, dataset, evaluate, project, reports, train
 from impasto.cli.steering import directions, edits, generate, invert, studio, video
 from impasto_core.errors import ImpastoError
 
@@ -23,7 +23,7 @@ app = typer.Typer(
 )
 
 # Help lists the commands in this order.
-PIPELINE_MODULES = (project, crawl, dataset, train, evaluate, reports)
+PIPELINE_MODULES = (project, crawl, dataset, train, evaluate, compare, reports)
 STEERING_MODULES = (generate, edits, directions, invert, video, studio)
 for module in (*PIPELINE_MODULES, *STEERING_MODULES, models, machine):
     app.add_typer(module.app)

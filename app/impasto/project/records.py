@@ -1,10 +1,11 @@
 """A project's parameters and metrics as git holds them at some revision, and whether they are stale.
 
-Nothing here needs DVC, so a pull request's report can be made in a bare checkout.
+Only `read_output` needs DVC, so a pull request's report can be made in a bare checkout.
 """
 
 import hashlib
 import json
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,8 @@ from impasto_evaluation.reports.results import Results
 
 # These sections of params.yaml are recorded, resolved, with the metrics.
 RECORDED_SECTIONS = ("train", "models", "evaluate")
+# DVC keeps an experiment as a commit, under a ref that is named after the commit which it began from.
+EXPERIMENT_REF = re.compile(r"refs/exps/(?P<base>[0-9a-f]{2}/[0-9a-f]+)/(?P<name>.+)")
 
 
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -52,16 +55,34 @@ class Revision:
     @classmethod
     def named(cls, name: str) -> Self:
         """Return the revision that git knows by `name`, such as a branch, a tag or a hash."""
-        commit = _git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        commit = _resolve(name)
         if commit is None:
             raise ImpastoError(f"git knows no revision '{name}' here. In a shallow clone, fetch it first.")
-        return cls(commit.decode().strip())
+        return cls(commit)
+
+    @staticmethod
+    def exists(name: str) -> bool:
+        """Tell whether git knows a revision by `name`."""
+        return _resolve(name) is not None
 
     def read(self, path: str) -> bytes | None:
         """Return the contents of a file, or None if this revision does not have it."""
         if self.commit:
             return _git("cat-file", "blob", f"{self.commit}:./{path}")
         return Path(path).read_bytes() if Path(path).is_file() else None
+
+    def read_output(self, path: str) -> bytes | None:
+        """Return the contents of a file that git or DVC's local cache holds, or None if neither does."""
+        contents = self.read(path)
+        if contents is not None or self.commit is None:
+            return contents
+        from dvc.api import DVCFileSystem
+        from dvc.exceptions import DvcException
+
+        try:
+            return DVCFileSystem(rev=self.commit).read_bytes(path)
+        except (OSError, DvcException):
+            return None
 
     def document(self, path: str) -> dict[str, Any]:
         """Return the keys and values of a YAML or JSON file. A missing file has none."""
@@ -96,7 +117,7 @@ class Revision:
         else:
             settings |= flatten(results.model.settings, "train.")
             settings["dataset fingerprint"] = results.model.dataset_fingerprint
-            settings["continued from"] = results.model.continued_from
+            settings["history"] = results.model.history
             # Runs that were given a time see different numbers of images, and are repetitions all the same.
             if not results.model.settings.get("minutes"):
                 settings["images seen"] = results.model.images_seen
@@ -165,6 +186,31 @@ class Revision:
 
     def _file_hash(self, path: str) -> str:
         return _md5(self.read(path) or b"")
+
+
+def experiments(of_head: bool = False) -> dict[str, Revision]:
+    """Return DVC's experiments in the order of their names: all, or only those that began from the current commit.
+
+    Experiments of different commits may share a name. It then means that of the current commit, or else the newest.
+    """
+    listing = _git("for-each-ref", "--sort=committerdate", "--format=%(objectname) %(refname)", "refs/exps") or b""
+    head = _resolve("HEAD")
+    current = {}
+    others = {}
+    for line in listing.decode().splitlines():
+        commit, ref = line.split(" ", 1)
+        found = EXPERIMENT_REF.fullmatch(ref)
+        if found and found["base"].replace("/", "") == head:
+            current[found["name"]] = Revision(commit)
+        elif found and not of_head:
+            others[found["name"]] = Revision(commit)
+    return dict(sorted((others | current).items()))
+
+
+def _resolve(name: str) -> str | None:
+    """Return the hash of the commit that git knows by `name`."""
+    commit = _git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    return commit.decode().strip() if commit else None
 
 
 def _git(*arguments: str) -> bytes | None:

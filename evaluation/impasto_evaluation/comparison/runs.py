@@ -99,9 +99,9 @@ class Group:
     def history_notes(self) -> list[str]:
         """Return a sentence for each run whose weights depend on earlier training."""
         return [
-            f"{run.name} went on from {run.results.model.continued_from}, so its settings alone do not reproduce it."
+            f"{run.name} was {run.results.model.history}, so its settings alone do not reproduce it."
             for run in self.runs
-            if run.results.model and run.results.model.continued_from
+            if run.results.model and run.results.model.history
         ]
 
 

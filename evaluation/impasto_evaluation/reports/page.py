@@ -78,10 +78,8 @@ def _page(results: Results, has_samples: bool, has_nearest: bool) -> str:
 def summary(results: Results) -> list[str]:
     """Return the main figures as sentences of plain text, each with the name of its metric."""
     sentences = [*_on_likeness(results), *_on_conditions(results), *_on_memorising(results)]
-    if results.model and results.model.continued_from:
-        sentences.append(
-            f"Training went on from {results.model.continued_from}, so the settings alone do not reproduce this model."
-        )
+    if results.model and results.model.history:
+        sentences.append(f"The model was {results.model.history}, so its settings alone do not reproduce it.")
     return sentences + [f"There is no {name}: {reason}." for name, reason in results.absent.items()]
 
 

@@ -41,15 +41,15 @@ METRICS = Format("metrics", 2, migrations={1: _add_origin})
 class MeasuredModel:
     """The model that some results describe.
 
-    `settings` are those of its training, resolved. `continued_from` names the earlier weights that training went on
-    from, if it did, in which case the settings alone do not reproduce the model.
+    `settings` are those of its training, resolved. If training began with earlier weights, `history` says so, in a
+    clause such as "fine-tuned from the model 3fa9c1d27b0e4f58".
     """
 
     fingerprint: str
     settings: dict[str, Any]
     dataset_fingerprint: str | None = None
     images_seen: int | None = None
-    continued_from: str | None = None
+    history: str | None = None
 
 
 @dataclass(frozen=True)
@@ -133,6 +133,10 @@ class Results:
             details = ", ".join(f"{key} {format_number(value)}" for key, value in score.details.items())
             rows.append((name, format_score(score), details))
         return table(["Metric", "Value, 95% interval", "Beside it"], rows)
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name}={format_number(score.value)}" for name, score in self.scores.items())
+        return f"Results({values})"
 
     def _repr_markdown_(self) -> str:
         """Show the table in a notebook."""
