@@ -1,3 +1,8 @@
+"""A picture file comes out as a viewer shows it, within limits that are Impasto's own."""
+
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
@@ -70,3 +75,25 @@ def test_a_picture_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(images, "MAX_PIXELS", 1999)
     with pytest.raises(ValueError, match="more than 1,999 pixels"):
         decode(encoded(flat("L", 0)), 32, "stretch")
+
+
+def test_pillows_pixel_limit_is_left_as_it_is():
+    program = [
+        "from PIL import Image",
+        "before = Image.MAX_IMAGE_PIXELS",
+        "import impasto_dataset.images",
+        "assert Image.MAX_IMAGE_PIXELS == before",
+    ]
+    subprocess.run([sys.executable, "-c", "\n".join(program)], check=True)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("kind", "options"), [("JPEG", {}), ("PNG", {}), ("TIFF", {}), ("TIFF", {"compression": "tiff_lzw"})]
+)
+def test_a_scan_past_pillows_limit_is_decoded(kind, options, monkeypatch):
+    data = encoded(flat("L", 90), kind, **options)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    monkeypatch.setattr(images, "LARGE_PIXELS", 100)
+
+    assert (decode(data, 32, "stretch") == 90).all()

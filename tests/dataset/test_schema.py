@@ -1,3 +1,5 @@
+"""The schema lays conditions out in a vector, reads what users type, and masks whole fields."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -58,6 +60,32 @@ def test_conditions_become_the_worked_vector(conditions, expected):
 def test_a_wrong_condition_says_what_would_work(conditions, message):
     with pytest.raises(ImpastoError, match=message):
         encode(**conditions)
+
+
+def slot(field, typed):
+    return field.encode(typed, embed=None).argmax()
+
+
+def test_a_strict_field_tells_signs_and_accents_apart():
+    field = Category(name="class", values=["1", "año", "ano", "Cézanne", "0.5"], strict=True)
+
+    assert [slot(field, typed) for typed in ("1.0", "AÑO", "ano", "cezanne", "0,50")] == [1, 2, 3, 4, 5]
+    assert field.slot_of("-1") == field.slot_of("Cezanne") == 0
+    with pytest.raises(ImpastoError, match="no class '-1'"):
+        slot(field, "-1")
+
+
+def test_a_field_that_was_stored_as_loose_answers_to_its_loose_spellings():
+    stored = {"name": "class", "values": ("-1", "мой"), "rare": (), "kind": "category"}
+    field = Category(**stored)
+
+    assert [slot(field, typed) for typed in ("1", "мои")] == [1, 2]
+    assert field.model_dump() == stored
+
+
+def test_two_schemas_share_the_slots_that_mean_the_same():
+    other = Schema(fields=[Category(name="Style", values=["Cubism", "pop art"], strict=True)])
+    assert SCHEMA.shared_slots(other) == ([0, 2], [0, 2])
 
 
 @given(st.sampled_from([None, 1, 2, 3, 9]), st.floats(0, 1), st.integers(0, 99))

@@ -96,6 +96,8 @@ def parse_tables(path: Path, data: bytes, hints: HeaderHints) -> list[Table]:
 
 def decode_text(data: bytes) -> str:
     """Return the text of a file in UTF-8, in UTF-16 with a byte order mark, or in Windows-1252."""
+    if not data:
+        return ""
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
@@ -171,10 +173,12 @@ def _json_lines(path: Path, text: str) -> Iterator[tuple[int, Record]]:
 
 def _workbook_tables(path: Path, data: bytes, hints: HeaderHints) -> list[Table]:
     """Return the table of each visible sheet that has one."""
+    # The library cannot tell which cells of an OpenDocument sheet are merged.
+    has_merges = path.suffix.lower() != ".ods"
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = {
-            sheet.name: _sheet_rows(workbook.get_sheet_by_name(sheet.name))
+            sheet.name: _sheet_rows(workbook.get_sheet_by_name(sheet.name, load_merged_cells=has_merges))
             for sheet in workbook.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         }

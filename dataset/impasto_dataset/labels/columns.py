@@ -75,7 +75,7 @@ def field_columns(table: Table, wanted: Mapping[str, FieldKind] | None) -> dict[
     """Return the columns of those `wanted` fields that the table has. Without a wish, take the known fields."""
     if wanted is None:
         return field_columns(table, KNOWN_FIELDS) or field_columns(table, FALLBACK_FIELDS)
-    columns = {name_key(as_field_name(table.heading(column))): column for column in table.columns}
+    columns = {name_key(as_field_name(column)): column for column in table.columns}
     columns |= {column: column for column in table.columns}
     fields = {}
     for name, kind in wanted.items():

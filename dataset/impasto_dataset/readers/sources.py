@@ -267,6 +267,12 @@ def _list_tar(path: Path, archive: tarfile.TarFile, prefix: str, listing: Listin
     infos = [(normal_path(info.name), info) for info in archive if not info.isdir()]
     by_name = dict(infos)
 
+    # These are the regular files, each under its own name and under that of every link to it.
+    targets = {name: _link_target(name, by_name) for name in by_name}
+    files = {
+        name: by_name[target] for name, target in targets.items() if target in by_name and by_name[target].isfile()
+    }
+
     def add(name: str, info: tarfile.TarInfo) -> None:
         listing.add(Member(prefix + name, info.size, stamp, partial(reader.read, path, info)))
 
@@ -274,17 +280,18 @@ def _list_tar(path: Path, archive: tarfile.TarFile, prefix: str, listing: Listin
     for name, info in infos:
         if info.isfile():
             add(name, info)
+        elif name in files:
+            add(name, files[name])
         elif not info.islnk() and not info.issym():
             listing.drop(prefix + name, "not a regular file")
-        elif (target := _link_target(name, by_name)) in by_name and by_name[target].isfile():
-            add(name, by_name[target])
         else:
-            folder_links[target] += 1
-            is_followed = folder_links[target] < MAX_NAMES_OF_A_FOLDER and not name.startswith(f"{target}/")
-            files = _files_under(target, infos) if is_followed else {}
-            for inner_name, file in files.items():
+            folder = targets[name]
+            folder_links[folder] += 1
+            is_followed = folder_links[folder] < MAX_NAMES_OF_A_FOLDER and not name.startswith(f"{folder}/")
+            inner_files = _files_under(folder, files) if is_followed else {}
+            for inner_name, file in inner_files.items():
                 add(f"{name}/{inner_name}", file)
-            if not files:
+            if not inner_files:
                 listing.drop(prefix + name, "a link to no other file in the archive")
 
 
@@ -300,9 +307,9 @@ def _link_target(name: str, infos: dict[str, tarfile.TarInfo]) -> str:
     return name
 
 
-def _files_under(folder: str, infos: list[tuple[str, tarfile.TarInfo]]) -> dict[str, tarfile.TarInfo]:
+def _files_under(folder: str, files: dict[str, tarfile.TarInfo]) -> dict[str, tarfile.TarInfo]:
     if is_picture(folder):
         # This is a broken link to a file. There may be thousands, and each would search the whole archive.
         return {}
     prefix = f"{folder}/"
-    return {name.removeprefix(prefix): info for name, info in infos if name.startswith(prefix) and info.isfile()}
+    return {name.removeprefix(prefix): info for name, info in files.items() if name.startswith(prefix)}
