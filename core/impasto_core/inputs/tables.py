@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 from bs4.dammit import UnicodeDammit
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from impasto_core.errors import ImpastoError
 from impasto_core.inputs.grids import Grid, HeaderHints, Row, grid_from_rows, grid_from_text
@@ -178,7 +178,7 @@ def _workbook_tables(path: Path, data: bytes, hints: HeaderHints) -> list[Table]
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = {
-            sheet.name: _sheet_rows(workbook.get_sheet_by_name(sheet.name, load_merged_cells=has_merges))
+            sheet.name: _sheet_rows(workbook, sheet.name, has_merges)
             for sheet in workbook.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         }
@@ -191,10 +191,13 @@ def _workbook_tables(path: Path, data: bytes, hints: HeaderHints) -> list[Table]
     return [replace(_from_grid(path, grid, hints), sheet=name) for name, grid in grids.items() if grid]
 
 
-def _sheet_rows(sheet: CalamineSheet) -> list[Row]:
+def _sheet_rows(workbook: CalamineWorkbook, name: str, has_merges: bool) -> list[Row]:
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=has_merges)
     rows = [[_text(value) for value in row] for row in sheet.to_python(skip_empty_area=False)]
+    if not has_merges:
+        return rows
     # A cell that is merged down several rows, such as a painter beside her works, holds for all of them.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         for row in rows[top + 1 : bottom + 1]:
             if left < len(row):
                 row[left] = rows[top][left]
