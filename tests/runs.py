@@ -18,10 +18,10 @@ AIDED = {"feature_critic": {"weight": 1}, "masking": {"p": 0.33, "varied": True}
 REAL_STEP = Loop.step
 
 
-def train_tiny(dataset, out, **settings):
+def train_tiny(dataset, out, observers=(), **settings):
     """Train a tiny model into the folder `out`, with its reports in reports/OUT, and load it."""
     settings = tiny_settings(**{"logo": TINY_LOGO} | settings)
-    train(settings, dataset.path, Path(out), Path("reports", out), match_code=False, device=CPU)
+    train(settings, dataset.path, Path(out), Path("reports", out), match_code=False, device=CPU, observers=observers)
     return load_model(Path(out), CPU)
 
 

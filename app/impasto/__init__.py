@@ -5,19 +5,22 @@
     model = impasto.load("models/main")
     pictures = model.generate(seeds=range(8), conditions={"style": "Baroque"})
 
+`impasto.build`, `impasto.train` and `impasto.evaluate` run the stages of the pipeline.
+
 Importing this package is quick, because PyTorch loads only when a model does.
 """
 
 from os import PathLike
 from typing import TYPE_CHECKING
 
+from impasto.stages import build, evaluate, train
 from impasto_core.errors import ImpastoError
 
 if TYPE_CHECKING:
     from impasto.model import Model
     from impasto_training.settings import Precision
 
-__all__ = ["ImpastoError", "load"]
+__all__ = ["ImpastoError", "build", "evaluate", "load", "train"]
 
 
 def load(path: str | PathLike[str], device: str | None = None, precision: "Precision" = "auto") -> "Model":

@@ -69,6 +69,23 @@ class ClusterSettings(Settings):
     width: int = Field(default=16, ge=4, le=512)
 
 
+class WatchFeatureSettings(FeatureSettings):
+    """The features that snapshots are measured on. They see smaller pictures than an evaluation's, to save time."""
+
+    size: int = Field(default=56, ge=28, le=518, multiple_of=14)
+
+
+class WatchSettings(Settings):
+    """The `watch` section of params.yaml: how a run's snapshots are measured while it trains.
+
+    Measuring takes at most the `share` of a run's time. A share of 0 switches it off, and 1 measures every snapshot.
+    """
+
+    share: float = Field(default=0.05, ge=0, le=1)
+    samples: int = Field(default=256, ge=8, le=50_000)
+    features: WatchFeatureSettings = WatchFeatureSettings()
+
+
 class EvaluateSettings(Settings):
     """The `evaluate` section of params.yaml."""
 

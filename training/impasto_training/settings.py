@@ -28,6 +28,7 @@ class TrainSettings(Settings):
     conditions: tuple[str, ...] | None = None
     start_from: str | None = None
     kimg: float = Field(default=100, ge=0)
+    minutes: float | None = Field(default=None, gt=0)
     seed: int = Field(default=0, ge=0, lt=2**32)
     batch: int = Field(default=32, ge=1)
     micro_batch: int | None = Field(default=None, ge=1)

@@ -2,9 +2,9 @@
 
 import json
 import logging
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,10 @@ import impasto_training
 from impasto_core.errors import ImpastoError
 from impasto_core.files import content_digest, digest
 from impasto_dataset.dataset import Dataset
-from impasto_training import trainer
 from impasto_training.engine.batches import Batches
+from impasto_training.engine.budget import last_step
 from impasto_training.engine.distributed import SINGLE_PROCESS, ProcessGroup
-from impasto_training.engine.loop import Loop, micro_batch
-from impasto_training.errors import Diverged
+from impasto_training.engine.memory import fit_in_memory
 from impasto_training.hardware import keep_freed_memory
 from impasto_training.ops import has_kernels
 from impasto_training.recipes import make_recipe
@@ -29,7 +28,9 @@ from impasto_training.storage.checkpoints import Checkpoint
 from impasto_training.storage.model_files import MODEL, serialise
 from impasto_training.storage.planning import Plan, Request, plan_run, rebuild_settings
 from impasto_training.storage.runs import Run, open_run
-from impasto_training.watch.monitor import Monitor
+from impasto_training.trainer import Trainer, follow
+from impasto_training.watch.observer import Observer
+from impasto_training.watch.report_folder import ReportFolder
 
 log = logging.getLogger("impasto")
 
@@ -45,17 +46,22 @@ def train(
     *,
     stated: dict[str, Any] | None = None,
     restart: bool = False,
+    observers: Sequence[Observer] = (),
+    script_recipe: type[Gan] | None = None,
 ) -> None:
-    """Train up to `settings.kimg`, going on from earlier work where `storage.planning` finds some.
+    """Train for `settings.kimg` or `settings.minutes`, going on from earlier work where `storage.planning` finds some.
 
     `stated` holds the settings as the user gave them; by default, those that were passed to the settings' class. With
-    `match_code`, only a run that this very source code began is resumed, and with `restart` none is.
+    `match_code`, only a run that this very source code began is resumed, and with `restart` none is. The curves and
+    sample grids go to the folder `reports`, and to the `observers`. `script_recipe` is a user's own recipe.
     """
     dataset = Dataset(data).training_part()
     world.agree(digest(dataset.fingerprint, settings.model_dump()))
     keep_freed_memory()
+    setup = _Setup(dataset, device, world, script_recipe)
     if not world.is_first:
-        _follow(settings, dataset, device, world)
+        planned = rebuild_settings(settings, json.loads(world.from_first(b"")))
+        fit_in_memory(partial(_follow, setup), planned, world)
         return
 
     if stated is None:
@@ -65,48 +71,46 @@ def train(
         plan = plan_run(request)
         # Only the first process sees the earlier runs, whose settings the plan may keep.
         world.from_first(plan.settings.model_dump_json().encode())
-        with _explain_memory(plan.settings, device, world):
-            recipe, batches, steps = _set_up(plan.settings, dataset, device, world)
-            log.info(_describe(recipe, batches))
-            log.info(plan.explanation)
-            with open_run(plan.key, plan.record, dataset) as run:
-                _lead(recipe, batches, steps, plan, run, reports)
-                run.finish(out, recipe, dataset, steps * recipe.images_per_step)
+        lead = partial(_lead, setup, plan, out, [ReportFolder(reports), *observers])
+        fit_in_memory(lead, plan.settings, world)
 
 
-def _set_up(
-    settings: GanSettings, dataset: Dataset, device: torch.device, world: ProcessGroup
-) -> tuple[Gan, Batches, int]:
-    """Return the recipe with random weights, its batches, and the number of steps of the whole run."""
-    recipe = make_recipe(settings, dataset, device)
-    recipe.prepare(dataset)
-    batches = Batches(dataset, recipe.schema, recipe.settings, device, world)
-    steps = math.ceil(round(settings.kimg * 1000) / recipe.images_per_step)
-    return recipe, batches, steps
+@dataclass(frozen=True)
+class _Setup:
+    """What one process needs, beside the settings, to build its recipe and its batches."""
+
+    dataset: Dataset
+    device: torch.device
+    world: ProcessGroup
+    script_recipe: type[Gan] | None
+
+    def build(self, settings: GanSettings) -> tuple[Gan, Batches]:
+        """Return the recipe with random weights, and its batches."""
+        recipe = make_recipe(settings, self.dataset, self.device, self.script_recipe)
+        recipe.prepare(self.dataset)
+        return recipe, Batches(self.dataset, recipe.schema, recipe.settings, self.device, self.world)
 
 
-def _lead(recipe: Gan, batches: Batches, steps: int, plan: Plan, run: Run, reports: Path) -> None:
-    """The first process finds the checkpoint, hands it to the others, and keeps the records."""
-    checkpoint = _first_checkpoint(recipe, batches.dataset, steps, plan, run)
-    start = _share_checkpoint(recipe, batches.world, checkpoint)
-    curves = [] if checkpoint is None else checkpoint.notes.get("curves", [])
-    del checkpoint  # Its tensors can be gigabytes.
+def _lead(setup: _Setup, plan: Plan, out: Path, observers: Sequence[Observer], settings: GanSettings) -> None:
+    """The first process finds the checkpoint, hands it to the others, keeps the records and stores the model."""
+    recipe, batches = setup.build(settings)
+    if settings is plan.settings:  # An attempt with a smaller micro-batch has nothing new to say.
+        log.info(_describe(recipe, batches))
+        log.info(plan.explanation)
+    with open_run(plan.key, plan.record, setup.dataset) as run:
+        checkpoint = _first_checkpoint(recipe, setup.dataset, plan, run)
+        steps_done = _share_checkpoint(recipe, setup.world, checkpoint)
+        notes = {} if checkpoint is None else checkpoint.notes
+        del checkpoint  # Its tensors can be gigabytes.
 
-    monitor = Monitor(run.folder, reports, batches, curves)
-    monitor.publish(start * recipe.images_per_step)
-    if start == steps:
-        return
-    try:
-        trainer.lead(recipe, Loop(recipe, batches), run, monitor, range(start, steps))
-    except Diverged as error:
-        kept = ", ".join(f"{step * recipe.images_per_step / 1000:.10g}" for step in run.steps())
-        advice = f" Checkpoints are kept at {kept} kimg; set kimg to one of those to get its model." if kept else ""
-        raise ImpastoError(f"Training stopped: {error}.{advice}") from None
+        trainer = Trainer(recipe, batches, run, observers, model_name=str(out), steps_done=steps_done, notes=notes)
+        trainer.train()
+        run.finish(out, recipe, setup.dataset, trainer.images_seen)
 
 
-def _first_checkpoint(recipe: Gan, dataset: Dataset, steps: int, plan: Plan, run: Run) -> Checkpoint | None:
+def _first_checkpoint(recipe: Gan, dataset: Dataset, plan: Plan, run: Run) -> Checkpoint | None:
     """Return the checkpoint at which the steps begin, or None if they begin with random weights."""
-    if plan.weights is not None:
+    if plan.weights is not None and not run.steps():
         plan.weights.copy_into(recipe)
         recipe.prepare(dataset)
         # The earlier weights become the run's own first checkpoint, so that it never needs their source again.
@@ -114,7 +118,7 @@ def _first_checkpoint(recipe: Gan, dataset: Dataset, steps: int, plan: Plan, run
         run.save(first_step, recipe, {}, keep=True)
         return run.resume(first_step)
 
-    checkpoint = run.resume(steps)
+    checkpoint = run.resume(last_step(recipe.settings, recipe.images_per_step))
     if checkpoint is not None:
         log.info(f"Resuming at {checkpoint.step * recipe.images_per_step / 1000:g} kimg from {checkpoint.path}.")
     elif run.record.warm_starts:
@@ -127,14 +131,10 @@ def _first_checkpoint(recipe: Gan, dataset: Dataset, steps: int, plan: Plan, run
     return checkpoint
 
 
-def _follow(own_settings: GanSettings, dataset: Dataset, device: torch.device, world: ProcessGroup) -> None:
-    """Every other process takes its settings and its checkpoint from the first, and only computes."""
-    settings = rebuild_settings(own_settings, json.loads(world.from_first(b"")))
-    with _explain_memory(settings, device, world):
-        recipe, batches, steps = _set_up(settings, dataset, device, world)
-        start = _share_checkpoint(recipe, world, checkpoint=None)
-        if start < steps:
-            trainer.follow(Loop(recipe, batches), range(start, steps))
+def _follow(setup: _Setup, settings: GanSettings) -> None:
+    """Every other process takes its checkpoint from the first, and only computes."""
+    recipe, batches = setup.build(settings)
+    follow(recipe, batches, first_step=_share_checkpoint(recipe, setup.world, checkpoint=None))
 
 
 def _share_checkpoint(recipe: Gan, world: ProcessGroup, checkpoint: Checkpoint | None) -> int:
@@ -145,18 +145,6 @@ def _share_checkpoint(recipe: Gan, world: ProcessGroup, checkpoint: Checkpoint |
     if tensors:
         recipe.load_checkpoint_tensors(tensors)
     return int(world.sum(torch.tensor(0 if checkpoint is None else checkpoint.step)))
-
-
-@contextmanager
-def _explain_memory(settings: GanSettings, device: torch.device, world: ProcessGroup) -> Iterator[None]:
-    part = micro_batch(settings.batch, world.size, settings.micro_batch)
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        raise ImpastoError(
-            f"{device} has too little memory for {part} pictures at a time. Set `micro_batch: {max(1, part // 2)}` "
-            "under `train`: the batch stays the same, and the run resumes."
-        ) from None
 
 
 def _source_digest() -> str:

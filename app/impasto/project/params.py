@@ -11,7 +11,7 @@ from impasto_core.errors import ImpastoError, suggest
 from impasto_core.settings import Settings, Validated, validate
 from impasto_crawler.settings import CrawlSettings
 from impasto_dataset.settings import DatasetSettings
-from impasto_evaluation.settings import ClusterSettings, EvaluateSettings
+from impasto_evaluation.settings import ClusterSettings, EvaluateSettings, WatchSettings
 
 if TYPE_CHECKING:
     from impasto_training.recipes.base import GanSettings
@@ -33,7 +33,10 @@ class Params(Settings):
     cluster: ClusterSettings = ClusterSettings()
     train: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies defaults.
     models: dict[str, dict[str, Any] | None] = {"main": None}  # noqa: RUF012 - pydantic copies defaults.
+    watch: WatchSettings = WatchSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
+    # The settings of users' own scripts, which check them.
+    scripts: dict[str, dict[str, Any] | None] = {}  # noqa: RUF012 - pydantic copies defaults.
 
     def training(self, name: str | None) -> "GanSettings":
         """Return the settings of a named model, or of `train` alone."""
@@ -49,18 +52,18 @@ class Params(Settings):
     def stated_training(self, name: str | None) -> dict[str, Any]:
         """Return the keys that params.yaml states for a named model, or in `train` alone, without any default."""
         overrides = None if name is None else self.models[name]
-        return _merged(self.train, overrides or {})
+        return merged(self.train, overrides or {})
 
 
-def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+def merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
     """Return `base` with `overrides` in place of its values. A section that both have is merged key by key."""
-    merged = dict(base)
+    result = dict(base)
     for key, value in overrides.items():
         if isinstance(value, dict) and isinstance(base.get(key), dict):
-            merged[key] = _merged(base[key], value)
+            result[key] = merged(base[key], value)
         else:
-            merged[key] = value
-    return merged
+            result[key] = value
+    return result
 
 
 def parse_params(source: str | bytes) -> Params:
@@ -99,3 +102,8 @@ def with_flags(settings: Validated, **flags: object) -> Validated:
     """Return `settings` with each flag that was given, which is any that is not None, in place of its key."""
     given = {name: value for name, value in flags.items() if value is not None}
     return validate(type(settings), settings.model_dump(exclude_unset=True) | given, "The command line")
+
+
+def with_arguments(settings: Validated, arguments: dict[str, Any]) -> Validated:
+    """Return `settings` with the keyword arguments of a Python call laid over them, section by section."""
+    return validate(type(settings), merged(settings.model_dump(exclude_unset=True), arguments), "The settings given")

@@ -30,6 +30,8 @@ IGNORED = {
         "/data/",
         "/models/",
         "/reports/*/training/",
+        "/reports/*/live/plots/",
+        "/reports/*/tensorboard/",
         "/reports/*/evaluation/",
         "/reviews/*/pictures/",
         "/dvc_plots/",

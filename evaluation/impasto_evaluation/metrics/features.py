@@ -70,13 +70,13 @@ class Extractor:
         with loading_pretrained(self.settings.weights or self.settings.extractor, "evaluate.features.weights"):
             return self._load_inception() if self.is_inception else self._load_dinov2()
 
-    def __call__(self, count: int, pictures: PictureSource, label: str) -> Floats:
-        """Return the features, [count, width], of the pictures numbered from 0. `label` names the progress bar."""
+    def __call__(self, count: int, pictures: PictureSource, label: str | None) -> Floats:
+        """Return the features, [count, width], of the pictures numbered from 0. A `label` adds a progress bar."""
         network = self.network
         batches = in_batches(np.arange(count), GPU_BATCH if self.device.type == "cuda" else CPU_BATCH)
         own_batches = batches[self.group.share(len(batches))]
         # With `disable=None`, tqdm shows the bar only on a terminal.
-        progress = tqdm(desc=label, total=count, unit="img", disable=None if self.group.is_first else True)
+        progress = tqdm(desc=label, total=count, unit="img", disable=None if label and self.group.is_first else True)
 
         parts = []
         with torch.no_grad(), progress:

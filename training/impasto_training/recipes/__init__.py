@@ -24,16 +24,22 @@ RECIPES: dict[str, type[Gan]] = {
 DEFAULT_RECIPE = "stylegan2-ada"
 
 
-def make_recipe(settings: GanSettings, dataset: Dataset, device: torch.device) -> Gan:
+def make_recipe(
+    settings: GanSettings, dataset: Dataset, device: torch.device, script_recipe: type[Gan] | None = None
+) -> Gan:
     """Check the settings against the dataset, and build their recipe with untrained networks on `device`.
 
-    The recipe's `settings` are resolved. Call its `prepare` before the first step.
+    The recipe's `settings` are resolved. Call its `prepare` before the first step. `script_recipe` is a user's own
+    subclass, which is built in place of the recipe that the settings name.
     """
+    if settings.script is not None and script_recipe is None:
+        raise ImpastoError(f"These settings belong to the recipe {settings.script.recipe}. Run the script that has it.")
     settings = settings.resolve(dataset.resolution, len(dataset))
     schema = settings.choose_schema(dataset)
     dtype = choose_dtype(settings.precision, device)
     settings.check(dtype)
-    return RECIPES[settings.recipe](settings, schema, dataset.resolution, device, dtype)
+    recipe_class = script_recipe or RECIPES[settings.recipe]
+    return recipe_class(settings, schema, dataset.resolution, device, dtype)
 
 
 def parse_settings(values: Any) -> GanSettings:
@@ -56,6 +62,14 @@ def parse_settings(values: Any) -> GanSettings:
         if key in settings_class.model_fields or not _is_setting_of_any_recipe(key, value)
     }
     return settings_class.model_validate(own_values | {"recipe": name})
+
+
+def without_script_keys(settings: GanSettings) -> GanSettings:
+    """Return a script's settings as those of the recipe that it extends. `script` still lists the keys that it adds."""
+    if settings.script is None:
+        return settings
+    settings_class = RECIPES[settings.recipe].settings_class
+    return settings_class.model_validate(settings.model_dump(include=set(settings_class.model_fields)))
 
 
 def _is_setting_of_any_recipe(key: str, value: object) -> bool:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from impasto_core.errors import ImpastoError
+from impasto_core.settings import Settings
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.schema import Schema
 from impasto_training.engine.recipe import Recipe
@@ -15,6 +16,14 @@ from impasto_training.settings import TrainSettings, resolved
 
 # Early in a run, the average's half-life is at most this share of the pictures seen so far.
 EMA_RAMP = 0.05
+
+
+class Script(Settings):
+    """A record of the user's own subclass of a recipe: its name, a hash of its code, and the settings that it adds."""
+
+    recipe: str
+    code: str
+    settings: dict[str, Any] = {}  # noqa: RUF012 - pydantic copies defaults.
 
 
 class GanSettings(TrainSettings):
@@ -26,6 +35,7 @@ class GanSettings(TrainSettings):
     architecture: ClassVar[str]
 
     recipe: str
+    script: Script | None = None
     # Whether a new run may go on from this model's earlier weights; see `storage.planning`.
     warm_start: bool = True
 
@@ -75,7 +85,9 @@ class GanSettings(TrainSettings):
 
     def run_identity(self) -> Self:
         """Return these settings without those that may change while a run goes on, such as its length."""
-        return self.model_copy(update={"kimg": 0, "devices": 1, "micro_batch": None, "warm_start": True})
+        return self.model_copy(
+            update={"kimg": 0, "minutes": None, "devices": 1, "micro_batch": None, "warm_start": True}
+        )
 
 
 class Gan(Recipe):

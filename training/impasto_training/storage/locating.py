@@ -4,6 +4,7 @@
 |---|---|
 | `models/main` | The one in this folder |
 | `models/main@3fa9c1d2`, or `3fa9c1d2` | The one whose fingerprint begins so, among those that the project keeps |
+| `models/main@400`, `@latest`, `@best` | A snapshot of its run: the one at 400 kimg, the newest, or the best |
 | `network.pkl` | NVIDIA's, which is converted into a cache |
 | `owner/name` | The one in this Hugging Face repository, unless there is a folder `owner` |
 """
@@ -15,9 +16,11 @@ from impasto_core.errors import ImpastoError
 from impasto_core.files import content_digest
 from impasto_core.pretrained import first_line
 from impasto_core.state import cached
-from impasto_training.storage.history import kept_models
+from impasto_training.storage.history import kept_models, name_of
 from impasto_training.storage.importing import convert
 from impasto_training.storage.model_files import MODEL, read_card
+from impasto_training.storage.runs import current_run, earlier_runs
+from impasto_training.storage.snapshots import Snapshots
 
 # At least eight digits tell a fingerprint from a number of kimg.
 FINGERPRINT = re.compile(r"[0-9a-f]{8,16}")
@@ -52,6 +55,7 @@ def find_model(fingerprint: str) -> Path | None:
     """Return the folder of the model whose fingerprint is or begins with this, or None if the project has none."""
     folders = [model.folder for model in kept_models()]
     folders += [header.parent for header in sorted(Path("models").glob(f"*/{MODEL.header}"))]
+    folders += [folder for run in earlier_runs() for folder in Snapshots(run.folder).model_folders()]
     return next((folder for folder in folders if _has_fingerprint(folder, fingerprint)), None)
 
 
@@ -65,7 +69,12 @@ def _has_fingerprint(folder: Path, fingerprint: str) -> bool:
 def _locate_version(base: Path, version: str) -> Path:
     if FINGERPRINT.fullmatch(version):
         return _locate_fingerprint(version, base)
-    raise ImpastoError(f"{base} has no version '{version}'. `impasto models` lists them.")
+    run = current_run(base, name_of(base))
+    if run is not None:
+        return Snapshots(run).locate(str(base), version)
+    if version == "latest" and MODEL.holds(base):
+        return base
+    raise ImpastoError(f"{base} has no snapshot '{version}', because this project's .impasto/ holds no run of it.")
 
 
 def _locate_fingerprint(fingerprint: str, base: Path | None = None) -> Path:

@@ -243,6 +243,8 @@ class _Planner:
         """Tell whether the request allows a run that began so, and asks for at least the kimg at which it began."""
         if not warm_starts or warm_starts[-1].reason == "fine-tuning":
             return True
+        if self.request.settings.minutes is not None:
+            return self.request.settings.warm_start
         last = warm_starts[-1]
         first_image = (last.images_seen or 0) if last.reason == "stored model" else 0
         batch = self._resolve(self.stated).batch

@@ -17,6 +17,7 @@ from impasto_core.settings import Settings
 from impasto_core.state import exclusive, state_root
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.schema import Schema
+from impasto_training.recipes import without_script_keys
 from impasto_training.recipes.base import Gan
 from impasto_training.storage.checkpoints import (
     Checkpoint,
@@ -173,7 +174,7 @@ class Run:
             folder,
             recipe.average,
             recipe.discriminator,
-            recipe.settings,
+            without_script_keys(recipe.settings),
             dataset,
             images_seen,
             statistics=statistics,

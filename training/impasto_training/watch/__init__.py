@@ -1,1 +1,1 @@
-"""What a user sees of a run while it goes on."""
+"""Watching a run while it goes on: its curves, sample grids and scores, and the observers that get them."""
