@@ -62,10 +62,16 @@ def cached(kind: str, key: str, make: Callable[[Path], object]) -> Path:
             if _is_intact(path, seal):
                 return path
             log.warning(f"The cache entry {path} is damaged, so it is made again.")
-        remove(seal)
-        remove(path)
-        with staged(path) as partial:
-            make(partial)
+        # The lock allows a fixed name for the scratch folder, so what a killed run left there does not pile up.
+        scratch = path.with_name(f"{PARTIAL_PREFIX}{key}")
+        for outdated in (seal, path, scratch):
+            remove(outdated)
+        scratch.mkdir()
+        try:
+            make(scratch / key)
+            (scratch / key).replace(path)
+        finally:
+            remove(scratch)
         with staged(seal) as partial:
             names = sorted(files_under(path)) if path.is_dir() else ["."]
             partial.write_text("\n".join([_sample(path, names), *names]), "utf-8")

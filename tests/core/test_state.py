@@ -35,6 +35,13 @@ def test_an_intact_entry_is_used_even_with_a_stray_file_in_it():
     assert cached("images", "key", lambda path: pytest.fail("made again")) == entry
 
 
+def test_an_entry_that_a_killed_run_left_half_written_takes_no_space_once_it_is_made():
+    state_path("images", ".partial-key").mkdir()
+    make_folder(state_path("images", ".partial-key") / "key")
+    entry = cached("images", "key", make_folder)
+    assert list(Path(".impasto").rglob("pixels")) == [entry / "pixels"]
+
+
 def test_what_a_killed_run_left_is_cleared():
     folder = state_path("crawls", "key")
     (folder / ".partial-folder" / ".partial-inner").mkdir(parents=True)
