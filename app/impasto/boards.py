@@ -22,6 +22,7 @@ from impasto.output.encoders import check_video, write_video
 from impasto.output.files import PICTURE_FILE, VIDEO_SUFFIXES, check_output, video_comment
 from impasto.output.layout import FrameLayout, SheetLayout, default_frame_side
 from impasto.output.scaling import Scaling, Size, UpscalerPath
+from impasto.projections import open_projection
 from impasto.provenance import Record, read_record
 from impasto.space import LatentSpace
 from impasto_core.errors import ImpastoError
@@ -175,7 +176,12 @@ def _save_pngs(space: LatentSpace, files: Iterable[tuple[Path, Latent]], scaling
 
 
 def open_pictures(model: Model, path: str | PathLike[str]) -> list[Latent]:
-    """Return the latents in a PNG that this model made: one for a picture, or those of a sheet row by row."""
+    """Return the latents in a PNG that this model made: one for a picture, or those of a sheet row by row.
+
+    A `projected_w.npz` of NVIDIA's projector opens too.
+    """
+    if Path(path).suffix.lower() == ".npz":
+        return open_projection(model, Path(path))
     rows = read_record(path).latents(model)
     return [latent for row in rows for latent in row]
 
@@ -195,6 +201,7 @@ def regenerate(
         )
     size = record.size if size is None else size
 
+    model = model.with_fingerprint(record.model)
     cells = record.latents(model)
     is_single_picture = record.title is None
     if is_single_picture and out.suffix.lower() == ".png":

@@ -4,6 +4,7 @@ import base64
 import html
 import io
 import json
+import logging
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,7 +24,10 @@ from impasto_core.errors import ImpastoError
 from impasto_dataset.schema import AnyField, Conditions, Floats
 from impasto_training.hardware import choose_device
 from impasto_training.settings import Precision
+from impasto_training.storage.locating import find_model, home_of, split_version
 from impasto_training.storage.models import load_model
+
+log = logging.getLogger("impasto")
 
 Seeds = int | Iterable[int]
 ConditionsPerSeed = Conditions | Sequence[Conditions] | None
@@ -53,6 +57,7 @@ class Model:
 
     def __init__(self, path: str | PathLike[str], device: str | None = None, precision: Precision = "auto") -> None:
         self.path = Path(path)
+        self._precision = precision
         self.stored = load_model(self.path, choose_device(device), precision)
         self.space = LatentSpace(self.stored)
         self.card = self.space.card
@@ -134,17 +139,29 @@ class Model:
     def beside(self, kind: str) -> Path:
         """Return the folder `MODEL.kind`, for things of the user's that must outlast a new training.
 
-        It lies next to the model's own folder, or in the working directory for a model from Hugging Face.
+        It lies next to the model's own folder, or in the working directory for a model from Hugging Face. All the
+        snapshots and earlier models of one name share it.
         """
-        if not self.path.exists():
-            repository = self.path.as_posix().replace("/", "--")
-            return Path(f"{repository}.{kind}").absolute()
-        folder = self.path.resolve()
-        return folder.with_name(f"{folder.name}.{kind}")
+        home = home_of(self.path)
+        return home.with_name(f"{home.name}.{kind}")
+
+    def with_fingerprint(self, fingerprint: str) -> "Model":
+        """Return the model with this fingerprint, as a picture or a direction names the one that made it.
+
+        That is an earlier model or a snapshot which the project keeps, or else this model.
+        """
+        if fingerprint == self.card.fingerprint or find_model(fingerprint) is None:
+            return self
+        base, _ = split_version(self.path)
+        path = base.with_name(f"{base.name}@{fingerprint}")
+        log.info(f"This was made with {path}, which is used in place of {self.path}.")
+        return Model(path, str(self.generator.device), self._precision)
 
     def describe(self) -> str:
         """Return a few lines on the model's size, its history, and the values that each field takes."""
         lines = [self._describe_history()]
+        if self.card.warm_starts:
+            lines.append(f"It was {self.card.describe_warm_starts()}.")
         lines += [self._describe_field(field) for field in self.schema.fields]
         if self.schema.fields:
             if self.card.settings.masking.p > 0:

@@ -132,8 +132,8 @@ class Record(Settings):
         """Restore the rows of latents, raising an ImpastoError if another model made them."""
         if self.model != model.card.fingerprint:
             raise ImpastoError(
-                f"This picture is from the model {self.model}, not {model.card.fingerprint}. "
-                "Use that model, or bring the picture into this one with `impasto invert`."
+                f"This picture is from the model {self.model}, not {model.card.fingerprint}. Use that model, which "
+                "`impasto models` lists if it was trained here, or bring the picture in with `impasto invert`."
             )
         return [[cell.latent(model) for cell in row] for row in self.cells]
 

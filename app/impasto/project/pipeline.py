@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
 
-from impasto.project.params import Params
+from impasto.project.params import Params, load_params
 from impasto_core.errors import ImpastoError
 from impasto_core.files import staged
 
@@ -108,3 +108,29 @@ def track_tables(params: Params) -> None:
     with staged(PIPELINE) as partial:
         yaml.dump(pipeline, partial)
     log.info(f"Added {' and '.join(untracked)} to the dataset stage's deps in dvc.yaml.")
+
+
+def track_source(name: str, start_from: str) -> None:
+    """Make the train stage in dvc.yaml depend on the model that the model `name` is fine-tuned from.
+
+    All models share that stage, so it cannot depend on one of its own outputs. For a source that the pipeline trains,
+    it depends on that model's settings, which decide the source together with the inputs that all models share. A
+    fingerprint or a repository needs no entry, because it is a parameter already.
+    """
+    yaml = _editing_yaml()
+    pipeline = yaml.load(PIPELINE)
+    stage = pipeline["stages"]["train"]["do"]
+    source = Path(start_from)
+    names = list(load_params().models)
+    trained = {Path("models", model).resolve(): model for model in names}.get(source.resolve())
+    if trained == name or not (trained or source.exists()):
+        return
+    if trained and names.index(trained) > names.index(name):
+        raise ImpastoError(f"{name} starts from {source}, so list {trained} before {name} in params.yaml's `models`.")
+
+    section, entry = ("params", f"models.{trained}") if trained else ("deps", source.as_posix())
+    if entry not in stage[section]:
+        stage[section].append(entry)
+        with staged(PIPELINE) as partial:
+            yaml.dump(pipeline, partial)
+        log.info(f"Added {entry} to the train stage's {section} in dvc.yaml.")

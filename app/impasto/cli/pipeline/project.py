@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from impasto.cli.options import Artemis, Images, Metadata
 from impasto.project.params import Preset
+from impasto_core.state import MODELS
 
 app = typer.Typer()
 
@@ -44,10 +45,26 @@ def upgrade() -> None:
 
 @app.command()
 def prune(
-    everything: Annotated[bool, Option("--all", help="Also delete checkpoints and crawl state.")] = False,
+    everything: Annotated[bool, Option("--all", help="Also delete checkpoints, snapshots and crawl state.")] = False,
+    models: Annotated[bool, Option("--models", help="Also delete the earlier models, after asking.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Delete earlier models without asking.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be deleted.")] = False,
 ) -> None:
-    """Delete the caches in .impasto/."""
-    from impasto.project.pruning import prune
+    """Delete the caches in .impasto/, after saying what they are and how large."""
+    from impasto.project.pruning import find_prunable, format_size
 
-    deleted_bytes = prune(everything)
-    print(f"Deleted {deleted_bytes / 1e6:,.0f} MB.")
+    found = find_prunable(resumable=everything, models=models)
+    if not found:
+        print("There is nothing to delete.")
+        return
+    sizes = [prunable.size_bytes for prunable in found]
+    print(f"This {'would' if dry_run else 'will'} delete {format_size(sum(sizes))}:")
+    for prunable, size in zip(found, sizes, strict=True):
+        print(f"{format_size(size):>14}  {prunable.description}")
+    if dry_run:
+        return
+    if not yes and any(prunable.kind == MODELS for prunable in found):
+        typer.confirm("The pictures and directions of a deleted model can no longer be edited. Go on?", abort=True)
+    for prunable in found:
+        prunable.delete()
+    print(f"Deleted {format_size(sum(sizes))}.")
