@@ -24,7 +24,8 @@ from impasto_core.errors import ImpastoError
 from impasto_dataset.schema import AnyField, Conditions, Floats
 from impasto_training.hardware import choose_device
 from impasto_training.settings import Precision
-from impasto_training.storage.locating import find_model, home_of, split_version
+from impasto_training.storage.history import kept_models
+from impasto_training.storage.locating import REPOSITORY, find_model, split_version
 from impasto_training.storage.models import load_model
 
 log = logging.getLogger("impasto")
@@ -142,8 +143,21 @@ class Model:
         It lies next to the model's own folder, or in the working directory for a model from Hugging Face. All the
         snapshots and earlier models of one name share it.
         """
-        home = home_of(self.path)
+        home = self._home()
         return home.with_name(f"{home.name}.{kind}")
+
+    def _home(self) -> Path:
+        """Return the folder that the model's name stands for, without its version."""
+        base, version = split_version(self.path)
+        if base.exists():
+            return base.resolve()
+        if REPOSITORY.fullmatch(base.as_posix()) and base.parts[0] != "models" and not base.parent.exists():
+            return Path(base.as_posix().replace("/", "--")).absolute()
+        if version is None:
+            # A bare fingerprint has the name under which the model is kept.
+            names = (kept.name for kept in kept_models() if kept.card.fingerprint == self.card.fingerprint)
+            return Path("models", next(names, base.name)).resolve()
+        return base.resolve()
 
     def with_fingerprint(self, fingerprint: str) -> "Model":
         """Return the model with this fingerprint, as a picture or a direction names the one that made it.

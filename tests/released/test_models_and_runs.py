@@ -75,4 +75,6 @@ def test_a_shared_copy_draws_the_same_pictures_without_captions_or_rare_names(cl
     original, shared = (impasto.load(folder, "cpu") for folder in ("models/main", "shared"))
     assert shared.card.fingerprint == original.card.fingerprint
     conditions = {"tags": original.card.tags["tags"][0]}
-    np.testing.assert_allclose(*(np.asarray(model.generate(1, conditions)[0], int) for model in (original, shared)), atol=1)
+    np.testing.assert_allclose(
+        *(np.asarray(model.generate(1, conditions)[0], int) for model in (original, shared)), atol=1
+    )

@@ -29,17 +29,18 @@ class Terms:
 
 
 def find_results(fingerprint: str) -> Results | None:
-    """Return the evaluation in `metrics/` that measured this very model, preferring one on its own dataset."""
-    found = []
-    for path in sorted(Path("metrics").glob("*.json")):
+    """Return the evaluation in `metrics/` that measured this very model.
+
+    The shortest name comes first, so that `main.json` wins over an evaluation such as `main-other-data.json`.
+    """
+    for path in sorted(Path("metrics").glob("*.json"), key=lambda path: (len(path.name), path.name)):
         try:
             results = Results.read(path)
         except ImpastoError:
             continue  # The folder also holds other files, such as the dataset's counts.
         if results.model is not None and results.model.fingerprint == fingerprint:
-            is_own_dataset = results.protocol.get("dataset") == results.model.dataset_fingerprint
-            found.append((is_own_dataset, results))
-    return max(found, key=lambda entry: entry[0])[1] if found else None
+            return results
+    return None
 
 
 def write_model_card(model: Model, repository: str, results: Results | None, terms: Terms, folder: Path) -> None:

@@ -66,7 +66,9 @@ def test_a_model_holds_no_rare_name_and_no_captions_embedding(gallery, model_fol
 def test_a_tag_with_too_few_pictures_is_not_named(project):
     rows = "".join(f'{index},"sky,{"Aunt Mary" if index == 0 else "sea"}"\n' for index in range(6))
     Path("tags.csv").write_text(f"file,tags\n{rows}")
-    project.cli("dataset", "build", "--images", "images", "--metadata", "tags.csv", "--min-support", 2, "--resolution", 32)
+    project.cli(
+        "dataset", "build", "--images", "images", "--metadata", "tags.csv", "--min-support", 2, "--resolution", 32
+    )
 
     project.train("--kimg", 0)
 
