@@ -254,7 +254,6 @@ def _describe(model: StoredModel) -> MeasuredModel:
         settings=card.settings.model_dump(mode="json"),
         dataset_fingerprint=card.dataset_fingerprint,
         images_seen=card.images_seen,
-        continued_from=card.describe_warm_starts(),
         history=card.describe_warm_starts(),
     )
 
