@@ -45,9 +45,16 @@ stages:
       outs:
         - models/${key}:
             persist: true
-      plots:
         - reports/${key}/training:
-            x: kimg
+            persist: true
+      metrics:
+        - reports/${key}/live/metrics.json:
+            cache: false
+            persist: true
+      plots:
+        - reports/${key}/live/plots:
+            x: step
+            x_label: Pictures seen
             persist: true
 
   evaluate:

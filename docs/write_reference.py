@@ -21,7 +21,7 @@ NOTICE = "`make reference` writes this page from the source, so change the sourc
 
 # The names that users may rely on, by the module from which they import them.
 PUBLIC_NAMES = {
-    "impasto": ["load", "ImpastoError"],
+    "impasto": ["load", "build", "train", "evaluate", "ImpastoError"],
     "impasto.model": ["Model"],
     "impasto.latents": ["Latent"],
     "impasto.edit": ["interpolate", "four_point", "blend", "mix", "vicinity", "transfer", "shift", "truncate"],
@@ -31,6 +31,12 @@ PUBLIC_NAMES = {
     "impasto.video": ["save_video", "Key", "Sound"],
     "impasto.inversion": ["invert"],
     "impasto_dataset": ["Dataset"],
+    "impasto_training.recipes.stylegan": ["StyleGanAda", "StyleGanSettings", "HeadLogits"],
+    "impasto_training.engine.recipe": ["Phase"],
+    "impasto_training.engine.batches": ["Batch"],
+    "impasto_training.watch.observer": ["Observer"],
+    "impasto_evaluation.metrics.suite": ["Samples"],
+    "impasto_evaluation.reports.results": ["Results"],
 }
 
 
