@@ -5,33 +5,21 @@ from pathlib import Path
 
 from impasto.latents import Latent
 from impasto.model import Model
-from impasto_core.errors import ImpastoError
-from impasto_core.folders import DATASET
 from impasto_dataset.conditions import ConditionTable, Indices
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.schema import Floats
+from impasto_evaluation.datasets import check_resolution
 from impasto_evaluation.metrics.copies import most_similar, nearest
 from impasto_evaluation.metrics.features import Extractor
 from impasto_evaluation.settings import EvaluateSettings
 from impasto_training.pretrained.lpips import Lpips
 
 
-def find_dataset(model: Model) -> Path | None:
-    """Return the dataset that a model learnt from, if it lies in data/ of the working directory or of its project."""
-    project = model.path.parent.parent
-    for root in (Path(), project):
-        for folder in sorted(root.glob("data/*")):
-            if DATASET.holds(folder) and DATASET.read_header(folder)["fingerprint"] == model.card.dataset_fingerprint:
-                return folder
-    return None
-
-
 class Collection:
     """A dataset seen beside a model. Features and networks load on first use, because they take seconds."""
 
     def __init__(self, model: Model, dataset: Dataset, settings: EvaluateSettings) -> None:
-        if dataset.resolution != model.card.resolution:
-            raise ImpastoError(f"The model makes {model.card.resolution} px pictures, but {dataset.path} holds others.")
+        check_resolution(model.stored, dataset)
         self.model = model
         self.dataset = dataset
         self._settings = settings

@@ -1,5 +1,6 @@
 """The studio's web server: which address leads to which endpoint, and on which thread that runs."""
 
+import asyncio
 import errno
 import ipaddress
 import json
@@ -14,8 +15,9 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from yarl import URL
 
+from impasto.output.scaling import Scaling
 from impasto.studio import guard, messages
-from impasto.studio.endpoints import directions, drawing, favourites, judging, uploads
+from impasto.studio.endpoints import directions, drawing, favourites, judging, uploads, videos
 from impasto.studio.versions import Versions
 from impasto.studio.workers import Workers
 from impasto.studio.workspace import Options, Workspace
@@ -38,6 +40,7 @@ QUICK_ENDPOINTS: dict[str, Endpoint] = {
     "describe": drawing.describe,
     "directions": directions.listing,
     "learn-direction": directions.learn,
+    "save-direction": directions.save_principal,
     "rename-direction": directions.rename,
     "delete-direction": directions.delete,
     "favourites": favourites.listing,
@@ -45,18 +48,20 @@ QUICK_ENDPOINTS: dict[str, Endpoint] = {
     "remove-favourite": favourites.remove,
     "store": uploads.store,
     "likeness": uploads.likeness,
+    "find-video": videos.find,
     "review": judging.review,
     "answer": judging.answer,
 }
 SLOW_ENDPOINTS: dict[str, Endpoint] = {
     "png": drawing.png,
-    "video": drawing.video,
+    "store-sound": videos.store_sound,
     "begin-review": judging.begin_review,
     "nearest": judging.nearest,
     "dataset": judging.dataset,
 }
-SEARCHES: dict[str, Callable[..., None]] = {"invert": uploads.invert}
-IMAGES: dict[str, Endpoint] = {
+SEARCHES: dict[str, Callable[..., None]] = {"invert": uploads.invert, "make-video": videos.make}
+FILES: dict[str, Endpoint] = {
+    r"videos/{name:\w+\.mp4}": videos.file,
     "favourites/{name:[^/]+}": favourites.image,
     r"review/{name:\w+}.png": judging.review_image,
     r"items/{name:\d{1,9}}": judging.item_image,
@@ -83,8 +88,8 @@ class Studio:
             router.add_post(f"{MODEL_API}/{name}", self._answering(endpoint, self._workers.slow))
         for name, search in SEARCHES.items():
             router.add_post(f"{MODEL_API}/{name}", self._streaming(search))
-        for pattern, endpoint in IMAGES.items():
-            router.add_get(f"{MODEL_API}/{pattern}", self._sending_image(endpoint))
+        for pattern, endpoint in FILES.items():
+            router.add_get(f"{MODEL_API}/{pattern}", self._sending_file(endpoint))
         router.add_get("/", _send_page)
         router.add_static("/", STATIC)
 
@@ -93,10 +98,10 @@ class Studio:
         return self.versions.workspace(request.match_info["model"])
 
     async def _list_models(self, request: web.Request) -> web.StreamResponse:
-        return web.json_response(await self._workers.quick(self.versions.listing))
+        return web.json_response(await asyncio.to_thread(self.versions.listing))
 
     async def _open_upload(self, request: web.Request) -> web.StreamResponse:
-        upload = await _read_argument(request, uploads.Upload)
+        upload = await _read_argument(request, messages.Upload)
         return web.json_response(await self._workers.quick(lambda: uploads.open_recorded(self.versions, upload)))
 
     def _answering(self, endpoint: Endpoint, run: Run) -> Handler:
@@ -127,12 +132,14 @@ class Studio:
 
         return handle
 
-    def _sending_image(self, endpoint: Endpoint) -> Handler:
-        """Return the handler that sends the PNG that an endpoint finds under the `name` in the address."""
+    def _sending_file(self, endpoint: Endpoint) -> Handler:
+        """Return the handler that sends what an endpoint finds under the address's `name`: a file, or a PNG's bytes."""
 
         async def handle(request: web.Request) -> web.StreamResponse:
-            data = await self._workers.quick(lambda: endpoint(self._workspace(request), request.match_info["name"]))
-            return web.Response(body=data, content_type="image/png")
+            found = await self._workers.quick(lambda: endpoint(self._workspace(request), request.match_info["name"]))
+            if isinstance(found, Path):
+                return web.FileResponse(found)
+            return web.Response(body=found, content_type="image/png")
 
         return handle
 
@@ -145,8 +152,8 @@ def _argument_type(endpoint: Callable[..., Any]) -> type:
 
 async def _read_argument(request: web.Request, kind: type) -> Any:
     body = await request.read()
-    if kind is uploads.Upload:
-        return uploads.Upload(request.query.get("name", ""), body)
+    if kind is messages.Upload:
+        return messages.Upload(request.query.get("name", ""), body)
     return messages.parse(kind, body)
 
 
@@ -158,7 +165,7 @@ def serve(model_path: Path, options: Options, host: str, port: int) -> None:
     """Serve the studio for a model until Ctrl-C. A `port` of 0 takes any free one."""
     keep_freed_memory()
     versions = Versions(model_path, options)
-    _warm_up(versions.workspace(versions.latest.fingerprint))
+    _warm_up(versions.workspace(versions.latest.card.fingerprint))
 
     listener = _listen(host, port)
     address, port = listener.getsockname()[:2]
@@ -172,7 +179,8 @@ def serve(model_path: Path, options: Options, host: str, port: int) -> None:
 
 
 def _warm_up(workspace: Workspace) -> None:
-    """Build the kernels now rather than in the first request, and refuse a wrong --dataset before the page opens."""
+    """Build the kernels now rather than in the first request, and refuse a wrong option before the page opens."""
+    Scaling.of(None, workspace.options.upscaler)
     if workspace.options.dataset:
         log.debug(f"The dataset has {len(workspace.collection.dataset)} pictures.")
     workspace.model.generate(0)

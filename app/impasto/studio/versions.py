@@ -5,13 +5,16 @@ A model's folder gets new contents when it is trained again. A page that was ope
 
 import threading
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from impasto.model import Model
 from impasto.studio.workspace import Json, Options, Workspace
 from impasto_core.errors import ImpastoError
-from impasto_training.storage.models import MODEL
+from impasto_training.storage.history import kept_models, name_of
+from impasto_training.storage.locating import locate_model, split_version
+from impasto_training.storage.model_files import ModelCard, read_card
 
 MAX_OPEN_MODELS = 3
 
@@ -24,31 +27,43 @@ class ModelGone(ImpastoError):
 class Version:
     """One version of a model. `path` is what `impasto.load` opens it with."""
 
-    fingerprint: str
+    card: ModelCard
     path: Path
-    label: str
+
+    @property
+    def label(self) -> str:
+        """The version's entry in the page's list."""
+        card = self.card
+        history = "imported" if card.images_seen is None else f"{card.images_seen / 1000:g} kimg"
+        if card.synthetic:
+            history += " on synthetic data"
+        return f"{card.resolution} px, {history}, {card.fingerprint[:8]}"
 
 
 class Versions:
-    """Finds the versions of one model on the disk, and keeps those that were used last in memory."""
+    """Finds the versions of one model on the disk, and keeps those that were used last in memory.
+
+    `latest` is the version that the name `path` stood for when it was last looked up.
+    """
 
     def __init__(self, path: Path, options: Options) -> None:
         self._path = path
+        self._base, self._suffix = split_version(path)
         self._options = options
         self._lock = threading.Lock()
         first = Workspace(Model(path, options.device), options)
         self._open = OrderedDict({first.fingerprint: first})
-        self._folder = first.model.stored.folder
-        self.latest = _version(path, first.model.card.model_dump())
+        self.latest = Version(first.model.card, path)
 
     def listing(self) -> Json:
         """Describe the model for the page's header: its name, all its versions, and which is the latest."""
-        versions = self._find().values()
+        versions = self._find()
         return {
             "name": self._path.resolve().name,
             "path": str(self._path.resolve()),
-            "latest": self.latest.fingerprint,
-            "versions": [{"fingerprint": version.fingerprint, "label": version.label} for version in versions],
+            "is_run": self._suffix in ("latest", "best"),
+            "latest": next(iter(versions)),
+            "versions": [{"fingerprint": key, "label": version.label} for key, version in versions.items()],
         }
 
     def workspace(self, fingerprint: str) -> Workspace:
@@ -64,26 +79,25 @@ class Versions:
     def _load(self, fingerprint: str) -> Workspace:
         if version := self._find().get(fingerprint):
             model = Model(version.path, self._options.device)
-            # The folder may have been replaced since its header was read.
+            # The folder may have been replaced since its card was read.
             if model.card.fingerprint == fingerprint:
                 return Workspace(model, self._options)
         raise ModelGone(f"The model {fingerprint} is no longer here. Choose another at the top of the page.")
 
     def _find(self) -> dict[str, Version]:
         """Return the versions by fingerprint, the latest first."""
-        # While a training replaces the folder, it holds no model, and the one before is still the latest.
-        if MODEL.holds(self._folder):
-            self.latest = _version(self._path, MODEL.read_header(self._folder))
-        versions = {self.latest.fingerprint: self.latest}
-        for workspace in list(self._open.values()):
-            model = workspace.model
-            versions.setdefault(workspace.fingerprint, _version(model.path, model.card.model_dump()))
+        # A file or a repository is not looked up again. Nor is a folder while a training replaces its contents.
+        if self._suffix is not None or self._path.is_dir():
+            with suppress(ImpastoError):
+                self.latest = Version(read_card(locate_model(self._path)), self._path)
+
+        found = [self.latest]
+        found += [self._by_fingerprint(kept.card) for kept in kept_models(name_of(self._base))]
+        found += [Version(workspace.model.card, workspace.model.path) for workspace in list(self._open.values())]
+        versions: dict[str, Version] = {}
+        for version in found:
+            versions.setdefault(version.card.fingerprint, version)
         return versions
 
-
-def _version(path: Path, card: Json) -> Version:
-    history = "imported" if card["images_seen"] is None else f"{card['images_seen'] / 1000:g} kimg"
-    if card["synthetic"]:
-        history += " on synthetic data"
-    label = f"{card['resolution']} px, {history}, {card['fingerprint'][:8]}"
-    return Version(card["fingerprint"], path, label)
+    def _by_fingerprint(self, card: ModelCard) -> Version:
+        return Version(card, Path(f"{self._base}@{card.fingerprint}"))

@@ -12,11 +12,12 @@ from PIL import Image
 
 from impasto.latents import Latent
 from impasto.model import Model
-from impasto.studio.collection import Collection, find_dataset
+from impasto.studio.collection import Collection
 from impasto.studio.pictures.encoder import EncoderGate
 from impasto.studio.pictures.replay import Replayer
 from impasto_core.errors import ImpastoError
 from impasto_dataset.dataset import Dataset
+from impasto_evaluation.datasets import find_training_dataset
 from impasto_evaluation.settings import EvaluateSettings
 
 Json = dict[str, Any]
@@ -29,6 +30,7 @@ class Options:
     settings: EvaluateSettings
     dataset: Path | None = None
     device: str | None = None
+    upscaler: Path | None = None
 
     @property
     def vgg(self) -> Path | None:
@@ -43,7 +45,7 @@ class Workspace:
         self.model = model
         self.options = options
         self.fingerprint = model.card.fingerprint
-        self.dataset_folder = options.dataset or find_dataset(model)
+        self.dataset_folder = options.dataset or find_training_dataset(model.stored)
         self.encoder = EncoderGate(model)
         self.replay = Replayer(model, self.encoder)
 
@@ -52,11 +54,20 @@ class Workspace:
         """The model's training pictures."""
         if self.dataset_folder is None:
             raise ImpastoError("This needs the model's dataset. Start the studio again with --dataset FOLDER.")
-        return Collection(self.model, Dataset(self.dataset_folder), self.options.settings)
+        return Collection(self.model, Dataset(self.dataset_folder).training_part(), self.options.settings)
 
-    def images(self, latents: Iterable[Latent]) -> list[str]:
-        """Draw latents, and return each picture as a data URL."""
-        return [data_url(picture) for picture in self.model.pictures(latents)]
+    def images(self, latents: Iterable[Latent], size: int | None = None) -> list[str]:
+        """Draw latents, and return each picture as a data URL. One that is larger than `size` is scaled down."""
+        pictures = list(self.model.pictures(latents))
+        if size is not None:
+            for picture in pictures:
+                picture.thumbnail((size, size))
+        return [data_url(picture) for picture in pictures]
+
+    def upscaler_for(self, size: int | None) -> Path | None:
+        """Return the studio's upscaler, if it has one and `size` is larger than the model's pictures."""
+        is_enlarged = size is not None and size > self.model.card.resolution
+        return self.options.upscaler if is_enlarged else None
 
 
 def png_bytes(picture: Image.Image) -> bytes:

@@ -25,6 +25,7 @@ def screens(page):
     slider(page, "Strength").fill("1")
     button(page, "Confirm").click()
     page.get_by_label("Kind of variation").select_option(label="Transfer to another tags")
+    button(page, "Colours").click()
     yield "refine"
     button(page, "Learn from examples…").click()
     button(page, "Example 1, unmarked").click()
@@ -112,8 +113,10 @@ def test_a_whole_pass_needs_only_the_keyboard(page, model, monkeypatch):
     expect(button(page, "Current picture")).to_be_focused()
     press(page, button(page, "Add these steps to the timeline"))
     press(page, button(page, "Remove key 2"))
+    press(page, button(page, "Make the video"))
+    expect(page.locator("#player")).to_be_visible()
     with page.expect_download():
-        press(page, button(page, "Make the video"))
+        press(page, page.get_by_role("link", name="Download the video"))
 
     follow_link(page, "Keep")
     press(page, page.get_by_role("button", name="Open "))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from PIL import Image
 from playwright.sync_api import expect
 
 from impasto import edit
@@ -29,7 +30,9 @@ FAVOURITES = Path("models/main.favourites")
 def test_a_downloaded_png_restores_the_controls(page, model):
     button(page, "Red").click()
     inspect_seed(page, 5)
+    page.get_by_label("Size of the download").select_option("1024")
     png = downloaded(page, "Download PNG")
+    assert Image.open(png).size == (1024, 1024)
     page.keyboard.press("Escape")
     button(page, "Start afresh").click()
 

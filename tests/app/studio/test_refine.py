@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from comparisons import BLUE, RED, largest_difference
 from impasto import edit
 from impasto.directions import Direction
+from impasto.sliders import principal_directions
 from studio_page import (
     CENTRE,
     assert_shows,
@@ -60,11 +61,14 @@ def test_every_edit_can_be_confirmed_and_the_shown_python_repeats_them_all(page,
     learn_direction(page, "brighter")
     slider(page, "brighter").fill("-1.5")
     button(page, "Confirm").click()
+    page.locator("#layer-groups button").first.click()
+    slider(page, "Slider 2").fill("1")
+    button(page, "Confirm").click()
     end = shown(page, CENTRE)
 
     button(page, "Current picture").click()
     assert largest_difference(run_shown_python(page), end) <= 1
-    assert page.locator("#python").text_content().count("latent = ") == 5
+    assert page.locator("#python").text_content().count("latent = ") == 6
     assert largest_difference(start, end) > 0
 
 
@@ -166,3 +170,21 @@ def test_a_direction_takes_any_script_and_renaming_or_deleting_it_changes_no_pic
     assert_shows(page, CENTRE, moved)
     button(page, "Current picture").click()
     assert largest_difference(run_shown_python(page), moved) <= 1
+
+
+def test_a_principal_direction_has_a_strip_and_a_slider_and_can_be_saved(page, model):
+    (latent,) = model.latents(0, RED)
+    direction = principal_directions(model, RED, "fine")[1]
+    button(page, "Red").click()
+    refine_seed(page, 0)
+
+    button(page, "Colours").click()
+    last_of_second_strip = "#principal > :nth-child(2) img:last-child"
+    assert_shows(page, last_of_second_strip, picture_of(model, edit.shift(latent, direction, 2)))
+    slider(page, "Slider 2").fill("-1")
+    assert_shows(page, CENTRE, picture_of(model, edit.shift(latent, direction, -1)))
+
+    button(page, "Save Slider 2").click()
+    page.keyboard.type("warmer\n")
+    slider(page, "warmer").fill("2")
+    assert_shows(page, CENTRE, picture_of(model, edit.shift(latent, direction, 2)))

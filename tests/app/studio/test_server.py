@@ -43,7 +43,7 @@ def test_a_request_for_another_model_is_refused(server):
 @pytest.mark.parametrize(
     ("endpoint", "body", "words"),
     [
-        ("create", {"seeds": list(range(361)), "psi": 1}, "up to 360 seeds"),
+        ("create", {"seeds": list(range(37)), "psi": 1}, "up to 36 seeds"),
         ("create", {"seeds": [1], "psi": "much"}, "must be a number"),
         ("create", {"seeds": [1], "psi": 1, "conditions": {"tags": "x" * 2001}}, "longer than 2,000 characters"),
         ("create", [], "cannot read this request"),

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from impasto.cli.options import Device, ModelFolder
+from impasto.cli.options import Device, ModelFolder, Upscaler
 from impasto.project.params import load_params
 
 app = typer.Typer()
@@ -18,6 +18,7 @@ def studio(
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8765,
     host: Annotated[str, Option(help="Any other lets all who can reach it use the model.")] = "127.0.0.1",
     dataset: Annotated[Path | None, Option(help="For judging. Default: the model's own, if it is in data/.")] = None,
+    upscaler: Upscaler = None,
     device: Device = None,
 ) -> None:
     """Steer, edit and judge a model in a web page."""
@@ -26,4 +27,4 @@ def studio(
     from impasto.studio.server import serve
     from impasto.studio.workspace import Options
 
-    serve(model, Options(settings, dataset, device), host, port)
+    serve(model, Options(settings, dataset, device, upscaler), host, port)

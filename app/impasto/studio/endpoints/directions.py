@@ -1,4 +1,4 @@
-"""The endpoints that list, learn, rename and delete saved directions."""
+"""The endpoints that list, learn, save, rename and delete saved directions."""
 
 from impasto.directions import Direction, delete_direction, rename_direction, saved_directions
 from impasto.studio import messages
@@ -17,6 +17,11 @@ def learn(workspace: Workspace, request: messages.LearnDirection) -> None:
     source = [workspace.replay.latent(picture) for picture in request.source]
     target = [workspace.replay.latent(picture) for picture in request.target]
     Direction.from_examples(source, target, "both").save(workspace.model, request.name.strip())
+
+
+def save_principal(workspace: Workspace, request: messages.SaveDirection) -> None:
+    """Save a principal direction like any other."""
+    workspace.replay.principal_direction(request.edit).save(workspace.model, request.name.strip())
 
 
 def rename(workspace: Workspace, request: messages.Rename) -> None:

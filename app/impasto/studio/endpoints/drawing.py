@@ -3,16 +3,13 @@
 import tempfile
 from pathlib import Path
 
-from impasto import edit
-from impasto.boards import Board, save_pictures
+from impasto.boards import save_pictures
+from impasto.sliders import layer_groups
 from impasto.studio import messages
 from impasto.studio.fields import describe_field
 from impasto.studio.pictures.code import command_for, python_for
 from impasto.studio.workspace import Json, Workspace
 from impasto_core.files import digest
-
-VIDEO_STEPS = 24
-VIDEO_FPS = 24
 
 
 def about(workspace: Workspace, request: messages.Nothing) -> Json:
@@ -20,6 +17,7 @@ def about(workspace: Workspace, request: messages.Nothing) -> Json:
     model = workspace.model
     return {
         "fields": [describe_field(model, field) for field in model.schema.fields],
+        "layer_groups": layer_groups(model),
         "has_dataset": workspace.dataset_folder is not None,
     }
 
@@ -27,12 +25,13 @@ def about(workspace: Workspace, request: messages.Nothing) -> Json:
 def create(workspace: Workspace, request: messages.Create) -> list[str]:
     """Draw seeds in one batch, and return their images."""
     workspace.encoder.check(request.conditions)
-    return workspace.images(workspace.model.latents(request.seeds, request.conditions, request.psi))
+    latents = workspace.model.latents(request.seeds, request.conditions, request.psi)
+    return workspace.images(latents, request.size)
 
 
 def draw(workspace: Workspace, request: messages.Draw) -> list[str]:
     """Return the image of each picture."""
-    return workspace.images([workspace.replay.latent(picture) for picture in request.pictures])
+    return workspace.images([workspace.replay.latent(picture) for picture in request.pictures], request.size)
 
 
 def describe(workspace: Workspace, request: messages.OnePicture) -> Json:
@@ -51,20 +50,10 @@ def describe(workspace: Workspace, request: messages.OnePicture) -> Json:
     }
 
 
-def png(workspace: Workspace, request: messages.OnePicture) -> bytes:
+def png(workspace: Workspace, request: messages.Download) -> bytes:
     """Return a picture as a PNG file with its record."""
+    latent = workspace.replay.latent(request.picture)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "picture.png")
-        save_pictures(workspace.model, [(path, workspace.replay.latent(request.picture))])
-        return path.read_bytes()
-
-
-def video(workspace: Workspace, request: messages.Video) -> bytes:
-    """Return an MP4 file that passes through the key pictures."""
-    stops = [workspace.replay.latent(key.picture) for key in request.keys]
-    has_one_truncation = all(stop.truncation == stops[0].truncation for stop in stops)
-    frames = edit.interpolate(stops, VIDEO_STEPS, "z" if has_one_truncation else "w")
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "video.mp4")
-        Board([frames]).save(path, VIDEO_FPS)
+        save_pictures(workspace.model, [(path, latent)], request.size, workspace.upscaler_for(request.size))
         return path.read_bytes()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import islice
+from pathlib import Path
 
 from PIL import Image
 
@@ -56,9 +57,9 @@ def _score(questions: list[Question]) -> float | None:
     return score.value if score else None
 
 
-def review_image(workspace: Workspace, name: str) -> bytes:
+def review_image(workspace: Workspace, name: str) -> Path:
     """Return the file of one of the review's samples."""
-    return (review_folder(workspace.model.stored) / PICTURES / f"{name}.png").read_bytes()
+    return review_folder(workspace.model.stored) / PICTURES / f"{name}.png"
 
 
 def nearest(workspace: Workspace, request: messages.OnePicture) -> list[Json]:

@@ -1,11 +1,5 @@
 """The endpoints for pictures that the user brings: opened from their records, or else inverted."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-
 from PIL import Image
 from pydantic import ValidationError
 
@@ -24,27 +18,9 @@ from impasto_core.inputs.pictures import open_picture
 
 INVERSION_STEPS = 300
 STEPS_PER_REPORT = 5
-MAX_NAME_CHARACTERS = 60
 
 
-@dataclass(frozen=True)
-class Upload:
-    """A file from the user's computer."""
-
-    name: str
-    data: bytes
-
-    @contextmanager
-    def as_file(self) -> Iterator[Path]:
-        """Yield a temporary file with the upload's contents, and as much of its name as is safe."""
-        name = Path(self.name.replace("\0", "")).name[-MAX_NAME_CHARACTERS:].lstrip(".")
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, name or "picture")
-            path.write_bytes(self.data)
-            yield path
-
-
-def open_recorded(versions: Versions, upload: Upload) -> Json | None:
+def open_recorded(versions: Versions, upload: messages.Upload) -> Json | None:
     """Return the model and the steps of a PNG that some version of the model made, and None for any other file."""
     with upload.as_file() as path:
         try:
@@ -74,7 +50,7 @@ def start_of(workspace: Workspace, record: Record, file_name: str) -> steps.From
     return store_latent(workspace.model, StoredLatent(model=record.model, cell=cell, code=code))
 
 
-def invert(workspace: Workspace, upload: Upload, progress: Progress) -> None:
+def invert(workspace: Workspace, upload: messages.Upload, progress: Progress) -> None:
     """Search for the latent of an uploaded picture, and report the likeness every few steps."""
     model = workspace.model
     _check_picture(upload, model.card.resolution)
@@ -93,7 +69,7 @@ def invert(workspace: Workspace, upload: Upload, progress: Progress) -> None:
         inversion.invert(model, [path], steps=INVERSION_STEPS, vgg=workspace.options.vgg, watch=watch)
 
 
-def _check_picture(upload: Upload, resolution: int) -> None:
+def _check_picture(upload: messages.Upload, resolution: int) -> None:
     try:
         picture = open_picture(upload.data, resolution)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):

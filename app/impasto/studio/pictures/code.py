@@ -6,6 +6,8 @@ import shlex
 from impasto.model import Model
 from impasto.studio.pictures import steps
 from impasto.studio.pictures.store import find_direction, read_latent
+from impasto_training.storage.locating import split_version
+from impasto_training.storage.model_files import MODEL, read_card
 
 # Each import is written if a line holds the text before it.
 IMPORTS = {
@@ -15,18 +17,26 @@ IMPORTS = {
     "open_pictures(": "from impasto.boards import open_pictures",
     "Direction.": "from impasto.directions import Direction",
     "invert(": "from impasto.inversion import invert",
+    "principal_directions(": "from impasto.sliders import principal_directions",
 }
 
 
 def python_for(model: Model, picture: steps.Picture) -> str:
     """Return a program that leaves the picture, as a PIL image, in the variable `picture`."""
     lines = [
-        f"model = impasto.load({str(model.path)!r})",
+        f"model = impasto.load({_lasting_name(model)!r})",
         *(f"latent = {_expression(model, step)}" for step in picture),
         "picture = next(model.pictures([latent]))",
     ]
     imports = [statement for use, statement in IMPORTS.items() if any(use in line for line in lines)]
     return "\n".join([*imports, "", *lines])
+
+
+def _lasting_name(model: Model) -> str:
+    """Return the model's name, with its fingerprint if the name stands for another model by now or soon will."""
+    base, version = split_version(model.path)
+    is_replaced = MODEL.holds(base) and read_card(base).fingerprint != model.card.fingerprint
+    return f"{base}@{model.card.fingerprint}" if version or is_replaced else str(base)
 
 
 def _expression(model: Model, step: steps.Step) -> str:
@@ -45,6 +55,9 @@ def _expression(model: Model, step: steps.Step) -> str:
             return f"edit.transfer(latent, {step.conditions!r}, {step.amount})"
         case steps.Between():
             return f"edit.shift(latent, Direction.between(model, {step.source!r}, {step.target!r}), {step.amount})"
+        case steps.Principal():
+            direction = f"principal_directions(model, {step.conditions!r}, {step.layers!r})[{step.index}]"
+            return f"edit.shift(latent, {direction}, {step.amount})"
         case steps.Saved():
             file = find_direction(model, step.direction)
             direction = f"Direction.load(model, {file.path.stem!r})"
@@ -59,7 +72,7 @@ def command_for(model: Model, picture: steps.Picture) -> str | None:
     if edits or not isinstance(start, steps.FromSeed):
         return None
 
-    words = ["impasto", "generate", str(model.path), "--seeds", str(start.seed)]
+    words = ["impasto", "generate", _lasting_name(model), "--seeds", str(start.seed)]
     for field, value in start.conditions.items():
         if value is None:
             continue

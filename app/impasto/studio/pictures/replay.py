@@ -1,5 +1,6 @@
 """Follows a picture's steps to its latent."""
 
+import json
 from functools import lru_cache, partial
 
 from pydantic import TypeAdapter
@@ -8,6 +9,7 @@ from impasto import edit
 from impasto.directions import Direction
 from impasto.latents import Latent
 from impasto.model import Model
+from impasto.sliders import LayerGroup, principal_directions
 from impasto.studio.pictures import steps
 from impasto.studio.pictures.encoder import EncoderGate
 from impasto.studio.pictures.store import find_direction, read_latent
@@ -29,6 +31,7 @@ class Replayer:
         self._take_step = lru_cache(CACHED_STEPS)(self._take_step_anew)
         self._variations = lru_cache(2)(edit.vicinity)
         self._find_direction = lru_cache(CACHED_DIRECTIONS)(partial(find_direction, model))
+        self._principal_directions = lru_cache(CACHED_DIRECTIONS)(self._find_principal_directions)
 
     def latent(self, picture: steps.Picture) -> Latent:
         """Return the latent at the end of a picture's steps."""
@@ -37,6 +40,14 @@ class Replayer:
         for step in edits:
             latent = self._take_step(latent, step.model_dump_json())
         return latent
+
+    def principal_direction(self, step: steps.Principal) -> Direction:
+        """Return the direction that a step names."""
+        self._encoder.check(step.conditions)
+        return self._principal_directions(json.dumps(step.conditions), step.layers)[step.index]
+
+    def _find_principal_directions(self, conditions_json: str, layers: LayerGroup) -> list[Direction]:
+        return principal_directions(self._model, json.loads(conditions_json), layers, steps.PRINCIPAL_DIRECTIONS)
 
     def _take_step_anew(self, latent: Latent | None, step_json: str) -> Latent:
         step = _STEP.validate_json(step_json)
@@ -62,4 +73,6 @@ class Replayer:
                 return edit.shift(latent, Direction.between(self._model, step.source, step.target), step.amount)
             case steps.Saved():
                 return edit.shift(latent, self._find_direction(step.direction).direction, step.amount)
+            case steps.Principal():
+                return edit.shift(latent, self.principal_direction(step), step.amount)
         raise AssertionError(f"{step.kind} is a start, and no edit.")

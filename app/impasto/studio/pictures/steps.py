@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from impasto.sliders import LayerGroup
 from impasto.truncation import Truncation
 from impasto_core.settings import Settings
 
@@ -14,6 +15,7 @@ MAX_STEPS = 500
 MAX_TEXT = 2000
 MAX_LISTED_TEXTS = 100
 VARIATIONS = 8
+PRINCIPAL_DIRECTIONS = 4
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Amount = Annotated[float, Field(ge=-10, le=10)]
@@ -74,7 +76,17 @@ class Saved(Settings):
     amount: Amount
 
 
-Step = Annotated[FromSeed | FromStore | Vicinity | Transfer | Between | Saved, Field(discriminator="kind")]
+class Principal(Settings):
+    """Slide along one of the directions in which a group of layers varies most under some conditions."""
+
+    kind: Literal["principal"]
+    conditions: Conditions
+    layers: LayerGroup
+    index: int = Field(ge=0, lt=PRINCIPAL_DIRECTIONS)
+    amount: Amount
+
+
+Step = Annotated[FromSeed | FromStore | Vicinity | Transfer | Between | Saved | Principal, Field(discriminator="kind")]
 
 
 def _check_order(steps: list[Step]) -> list[Step]:

@@ -18,6 +18,7 @@ import { setUpRefine } from "./views/refine.js";
 import { setUpReview } from "./views/review.js";
 import { setUpTimeline } from "./views/timeline.js";
 import { setUpVersions, untilModelIsAvailable } from "./views/versions.js";
+import { setUpVideo } from "./views/video.js";
 
 function showView(name) {
   for (const section of document.querySelectorAll("[data-view]")) {
@@ -42,21 +43,21 @@ const model = await ask("about");
 watch((state) => state.view, showView);
 setUpCreate(model);
 setUpRefine(model);
-setUpDirections();
+setUpDirections(model);
 setUpInvert();
 setUpKeep();
 setUpTimeline();
+setUpVideo();
 setUpReview(model);
 setUpDataset(model);
 setUpInspector();
 byId("views").ariaBusy = "false";
 
-// The controls were built for these fields, so a model with other fields needs a fresh page.
+// The controls were built for this model, so one with other fields or layers needs a fresh page.
 watch(
   (state) => state.model,
   async () => {
-    const { fields } = await ask("about");
-    if (JSON.stringify(fields) !== JSON.stringify(model.fields)) {
+    if (JSON.stringify(await ask("about")) !== JSON.stringify(model)) {
       location.reload();
     }
   },

@@ -22,6 +22,8 @@ export const INITIAL_STATE = {
   firstSeed: 0,
   /** The picture that is open in the large view, if any. */
   inspected: [],
+  /** The longer side of a downloaded picture. At 0 it is as the model draws it. */
+  size: 0,
 
   /** Every step that was confirmed in Refine. The first `position` are in force, and the rest can be redone. */
   history: [],
@@ -32,13 +34,18 @@ export const INITIAL_STATE = {
   variations: { kind: "vicinity", field: "", typed: "", seed: 0, round: 0 },
   /** The field, and the two values, of the slide from one condition to another. */
   slide: { field: "", source: "", target: "" },
-  /** The examples for a new direction: `count` seeds from `firstSeed` on, and the seeds marked for each side. */
-  marking: { isOpen: false, conditions: {}, firstSeed: 0, count: 0, source: [], target: [] },
+  /** The examples for a new direction: a page of seeds from `firstSeed` on, and the seeds marked for each side. */
+  marking: { isOpen: false, conditions: {}, firstSeed: 0, source: [], target: [] },
+  /** The group of layers whose principal directions are shown, if any. */
+  principal: "",
 
   /** The picture that the last inversion found, if any. */
   likeness: [],
-  /** The key pictures of the video. */
+  /** The timeline: each key has a `picture`, and the `seconds` and `easing` of the way to the next. */
   keys: [],
+  video: { fps: 24, size: 0, loop: true },
+  /** The video's sound, if `id` names one. It drives the saved `direction`, or without one the speed. */
+  sound: { id: "", name: "", follow: "loudness", direction: "", strength: 1 },
 
   /** The review's question on the screen, counted from 1. At 0 it is the first without an answer. */
   question: 0,

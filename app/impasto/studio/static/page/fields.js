@@ -64,6 +64,12 @@ export function readable(value) {
   return String(value).replaceAll("_", " ");
 }
 
+/** Return the values of some conditions in a few words. */
+export function describeConditions(conditions) {
+  const values = Object.values(conditions).flatMap((value) => (isWeights(value) ? Object.keys(value) : (value ?? [])));
+  return values.map(readable).join(", ");
+}
+
 /** Make the group of controls for one field, with a button that makes it a wildcard. */
 export function fieldControls(field) {
   const any = button("Any", () => setCondition(field, undefined), { ariaLabel: `Any ${field.name}` });

@@ -8,6 +8,7 @@ import { state } from "./state.js";
 const STILL_LOADING = 202;
 const RETRY_MS = 300;
 const KEEP_DOWNLOAD_MS = 60_000;
+const MOST_MEGABYTES = 32;
 
 /** Return the address of an endpoint or a file of a model, by default the current one. */
 export function modelAddress(path, fingerprint = state.model) {
@@ -34,9 +35,32 @@ export async function download(endpoint, request, name) {
   setTimeout(() => URL.revokeObjectURL(href), KEEP_DOWNLOAD_MS);
 }
 
-/** Send `body` to an endpoint that does slow work, and yield its reports as they come. `signal` stops the work. */
+/** Send one of the user's files to an endpoint, and return its answer. */
+export async function upload(endpoint, file) {
+  if (file.size > MOST_MEGABYTES * 2 ** 20) {
+    throw new Error(`${file.name} is over the limit of ${MOST_MEGABYTES} MB. Make it smaller first.`);
+  }
+  const reply = await post(withName(endpoint, file), file);
+  return reply.json();
+}
+
+/** Return an endpoint's address with the name of the file that is sent to it. */
+export function withName(endpoint, file) {
+  return `${endpoint}?${new URLSearchParams({ name: file.name })}`;
+}
+
+/** Send `body` to an endpoint that does slow work, and yield its reports until it ends or `signal` stops it. */
 export async function* reports(endpoint, body, signal) {
-  const reply = await post(endpoint, body, { signal });
+  try {
+    yield* readReports(await post(endpoint, body, { signal }));
+  } catch (error) {
+    if (!signal.aborted) {
+      throw error;
+    }
+  }
+}
+
+async function* readReports(reply) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   let unfinishedLine = "";
   for (let part = await reader.read(); !part.done; part = await reader.read()) {
@@ -57,7 +81,7 @@ export async function* reports(endpoint, body, signal) {
  *
  * While the server is loading something, the page says so, and asks again for as long as `isWanted()` holds.
  */
-export async function post(endpoint, body, { fingerprint = state.model, signal, isWanted = () => true } = {}) {
+async function post(endpoint, body, { fingerprint = state.model, signal, isWanted = () => true } = {}) {
   const attempt = () => send(modelAddress(endpoint, fingerprint), { method: "POST", body, signal });
   let reply = await attempt();
   if (reply.status !== STILL_LOADING) {

@@ -2,6 +2,9 @@
 
 import { button, element } from "./dom.js";
 
+/** Pictures that are shown small are asked for with a longer side of at most this many pixels. */
+export const THUMBNAIL_SIZE = 256;
+
 /** Make a labelled slider that shows its value, and calls `onInput(number)` as it moves. */
 export function slider(name, { min = 0, max = 1, step = 0.01 }, onInput) {
   const input = element("input", { type: "range", min, max, step, ariaLabel: name });

@@ -7,9 +7,10 @@ import { state, watch } from "../page/state.js";
 import { preview, previewedAmount } from "../page/steps.js";
 import { setSlider, slider } from "../page/widgets.js";
 import { setUpMarking } from "./marking.js";
+import { setUpPrincipal } from "./principal.js";
 
 /** Set up the list of directions and the ways to add to it. */
-export function setUpDirections() {
+export function setUpDirections(model) {
   let rows = [];
 
   function drawAmounts() {
@@ -33,6 +34,7 @@ export function setUpDirections() {
   const refresh = mirror(byId("directions"), "directions", () => (state.view === "refine" ? {} : null), draw);
   watch(() => state.pending, drawAmounts);
   setUpMarking(refresh);
+  setUpPrincipal(model, refresh);
 }
 
 function openDialog(name, refresh) {

@@ -40,8 +40,16 @@ export function setUpInspector() {
   };
   byId("to-download").onclick = () => {
     const name = isUpToDate(byId("inspected")) ? fileName : "picture.png";
-    return waitFor(download("png", { picture: state.inspected }, name), "Drawing the picture…");
+    const request = { picture: state.inspected, size: state.size || null };
+    return waitFor(download("png", request, name), "Drawing the picture…");
   };
+  byId("size").onchange = () => update({ size: Number(byId("size").value) });
+  watch(
+    () => state.size,
+    (size) => {
+      byId("size").value = size;
+    },
+  );
   byId("to-nearest").onclick = showNearest;
   byId("copy-command").onclick = () => copy(byId("command"));
   byId("copy-python").onclick = () => copy(byId("python"));

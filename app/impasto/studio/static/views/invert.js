@@ -3,12 +3,10 @@
 import { byId } from "../page/dom.js";
 import { mirror } from "../page/mirror.js";
 import { clearError } from "../page/notices.js";
-import { ask, post, reports } from "../page/server.js";
+import { ask, reports, upload, withName } from "../page/server.js";
 import { state, update, watch } from "../page/state.js";
 import { refine } from "../page/steps.js";
 import { useModel } from "./versions.js";
-
-const MOST_MEGABYTES = 32;
 
 /** The search that is under way, if any: its `controller`, which stops it, and a promise that it has `ended`. */
 let search = null;
@@ -45,12 +43,7 @@ async function bringIn(file) {
     return;
   }
   clearError();
-  if (file.size > MOST_MEGABYTES * 2 ** 20) {
-    throw new Error(`${file.name} is over the limit of ${MOST_MEGABYTES} MB. Scale it down first.`);
-  }
-  const query = new URLSearchParams({ name: file.name });
-  const reply = await post(`open?${query}`, file);
-  const recorded = await reply.json();
+  const recorded = await upload("open", file);
   if (recorded !== null) {
     await openRecorded(recorded);
     return;
@@ -59,7 +52,7 @@ async function bringIn(file) {
   await stopSearch();
   update({ view: "invert", inspected: [], likeness: [] });
   const controller = new AbortController();
-  const ended = runSearch(`invert?${query}`, file, controller.signal).finally(() => {
+  const ended = runSearch(file, controller.signal).finally(() => {
     search = null;
     drawButtons();
   });
@@ -82,19 +75,13 @@ async function openRecorded({ model, picture, conditions }) {
 }
 
 /** Show the search as it goes. When it ends or is stopped, the likeness on the screen enters the state. */
-async function runSearch(endpoint, file, signal) {
+async function runSearch(file, signal) {
   const fingerprint = state.model;
   let lastReport = null;
   drawWaiting();
-  try {
-    for await (const report of reports(endpoint, file, signal)) {
-      lastReport = report;
-      drawReport(report);
-    }
-  } catch (error) {
-    if (!signal.aborted) {
-      throw error;
-    }
+  for await (const report of reports(withName("invert", file), file, signal)) {
+    lastReport = report;
+    drawReport(report);
   }
   if (lastReport !== null && fingerprint === state.model) {
     const { cell, code, target } = lastReport;

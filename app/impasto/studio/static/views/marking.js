@@ -7,10 +7,9 @@ import { mirror } from "../page/mirror.js";
 import { ask } from "../page/server.js";
 import { state, update, updateWithin, watch } from "../page/state.js";
 import { randomSeed, seedPicture, seedsFrom } from "../page/steps.js";
-import { setTile, tile } from "../page/widgets.js";
+import { setTile, THUMBNAIL_SIZE, tile } from "../page/widgets.js";
 
 const PAGE = 36;
-const MOST_EXAMPLES = 10 * PAGE;
 /** Examples are not truncated, so that they differ as much as the model's pictures can. */
 const PSI = 1;
 const SIDE_NAMES = { target: "towards", source: "away from", none: "unmarked" };
@@ -19,7 +18,8 @@ const SIDE_NAMES = { target: "towards", source: "away from", none: "unmarked" };
 export function setUpMarking(onSaved) {
   byId("new-direction").onclick = open;
   onDismiss(byId("marking"), () => updateWithin("marking", { isOpen: false }));
-  byId("more-examples").onclick = () => updateWithin("marking", { count: state.marking.count + PAGE });
+  byId("earlier-examples").onclick = () => turnPage(-1);
+  byId("more-examples").onclick = () => turnPage(1);
   byId("naming").onsubmit = async () => {
     await save(byId("direction-name").value);
     byId("naming").reset();
@@ -29,9 +29,8 @@ export function setUpMarking(onSaved) {
 
   watch(
     () => state.marking,
-    ({ isOpen, count }) => {
+    ({ isOpen }) => {
       setOpen(byId("marking"), isOpen);
-      byId("more-examples").disabled = count >= MOST_EXAMPLES;
       drawMarks();
     },
   );
@@ -44,13 +43,17 @@ function open() {
   if (source.length + target.length > 0) {
     updateWithin("marking", { isOpen: true });
   } else {
-    updateWithin("marking", { isOpen: true, conditions: askedConditions(), firstSeed: randomSeed(), count: PAGE });
+    updateWithin("marking", { isOpen: true, conditions: askedConditions(), firstSeed: randomSeed() });
   }
 }
 
+function turnPage(by) {
+  updateWithin("marking", { firstSeed: Math.max(0, state.marking.firstSeed + by * PAGE) });
+}
+
 function requestExamples() {
-  const { isOpen, conditions, firstSeed, count } = state.marking;
-  return isOpen ? { seeds: seedsFrom(firstSeed, Math.min(count, MOST_EXAMPLES)), conditions, psi: PSI } : null;
+  const { isOpen, conditions, firstSeed } = state.marking;
+  return isOpen ? { seeds: seedsFrom(firstSeed, PAGE), conditions, psi: PSI, size: THUMBNAIL_SIZE } : null;
 }
 
 function drawExamples(images, { seeds }) {

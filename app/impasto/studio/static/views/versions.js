@@ -119,5 +119,5 @@ function draw() {
     ? `This page was made with the model ${state.model}, which is no longer here.`
     : "There is a newer model. This page still draws with the earlier one.";
   byId("stay").hidden = isGone;
-  byId("follow").hidden = isGone || state.isFollowing;
+  byId("follow").hidden = !listing.is_run || state.isFollowing;
 }
