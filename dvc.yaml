@@ -1,5 +1,5 @@
 # `persist: true` keeps DVC from deleting an output before its stage runs. Impasto replaces it once the new one is whole.
-# `cache: false` under data/ and `push: false` keep your pictures out of DVC's cache, and so out of `dvc push`.
+# `cache: false` keeps the outputs that hold your pictures out of DVC's cache, and so out of `dvc push`.
 stages:
   crawl:
     cmd: impasto crawl sample --out data/crawl
@@ -73,7 +73,7 @@ stages:
         - evaluate
       outs:
         - reports/${key}/evaluation:
-            push: false
+            cache: false
             persist: true
         - metrics/${key}.details.json:
             cache: false

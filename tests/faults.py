@@ -17,6 +17,8 @@ from tqdm import tqdm
 
 # Each command runs in a fork of a process that has imported these, which spares it seconds.
 PRELOADED = [
+    "dvc.repo",
+    "dvclive",
     "impasto.cli.main",
     "impasto.boards",
     "impasto_crawler.sample.crawl",

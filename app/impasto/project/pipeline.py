@@ -76,11 +76,8 @@ def _add_safe_options(outputs: CommentedSeq) -> list[str]:
 def _safe_options(output: str) -> dict[str, bool]:
     """Return the options that keep DVC from deleting an output, and from copying or uploading pictures in it."""
     path = PurePosixPath(output)
-    if path.is_relative_to("data"):
-        return {"cache": False, "persist": True}
-    if path.name == "evaluation":
-        return {"push": False, "persist": True}
-    return {"persist": True}
+    holds_pictures = path.is_relative_to("data") or path.name == "evaluation"
+    return {"cache": False, "persist": True} if holds_pictures else {"persist": True}
 
 
 def _editing_yaml() -> YAML:

@@ -36,6 +36,7 @@ IGNORED = {
         "/reviews/*/pictures/",
         "/dvc_plots/",
         ".earlier/",
+        ".partial-*",
     ],
     ".dvcignore": ["__pycache__", ".partial-*", ".earlier", "/reviews/*/pictures"],
 }
@@ -71,9 +72,9 @@ def init_project(folder: Path, preset: Preset, inputs: dict[str, Path], clusters
 
 def _check_arguments(folder: Path, preset: Preset, inputs: dict[str, Path]) -> None:
     check_parents(folder / "reviews" / ".gitkeep")
-    for name in (PARAMS, PIPELINE):
-        if (folder / name).exists():
-            raise ImpastoError(f"{folder} already has a {name}. Choose another folder.")
+    for file in (PARAMS, PIPELINE):
+        if (folder / file).exists():
+            raise ImpastoError(f"{folder} already has a {file}. Choose another folder.")
     for name, path in inputs.items():
         if name not in ACCEPTED_INPUTS[preset]:
             suitable = "logos" if name == "sites" else "folder"

@@ -87,6 +87,9 @@ def test_a_miniature_project_runs_from_crawl_to_metric_diff(cli, monkeypatch):
     assert "stale" not in report
 
     monkeypatch.chdir("../clone")
+    run("dvc", "remote", "add", "--local", "--default", "shelf", "../remote")
+    run("dvc", "pull")
+    cli("generate", "models/main", "--seeds", 0, "--out", "../out")
     check_that_a_clone_notices_stale_metrics(cli)
 
 
