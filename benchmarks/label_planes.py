@@ -11,7 +11,7 @@ from contextlib import ExitStack, chdir
 from functools import partial
 from unittest.mock import patch
 
-from impasto.bench.networks import random_dataset
+from impasto.bench.workloads import random_dataset
 from impasto.bench.timing import interleaved
 from impasto_dataset.schema import Category, Schema
 from impasto_training.engine.batches import Batches

@@ -1,1 +1,1 @@
-"""The benchmark behind `impasto bench`."""
+"""What `impasto bench` and `impasto doctor` measure and report. run.py lists the benchmark's parts."""

@@ -1,45 +1,39 @@
-"""Each kernel's error and speed beside its twin's."""
+"""Measuring each kernel's error and speed beside its reference's."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from impasto.bench.settings import BenchSettings
-from impasto.bench.timing import Row, Work, bytes_per_second, interleaved
+from impasto.bench.base import Bench, Row, scaled
+from impasto.bench.timing import Work, bytes_per_second, interleaved
 from impasto_core.errors import ImpastoError
-from impasto_training.hardware import choose_dtype
+from impasto_training.hardware import dtype_name
 from impasto_training.ops import has_kernels, parity
 from impasto_training.ops.native.build import KernelError
-from impasto_training.settings import Precision
+from impasto_training.ops.parity_cases import Case, convolution_case, layer_cases, warp_case
 
 
-def dtypes(settings: BenchSettings, device: torch.device) -> list[torch.dtype]:
-    """By default the one that training would use, and on a CPU float32 as well."""
-    usual: list[Precision] = ["auto", "float32"] if device.type == "cpu" else ["auto"]
-    names: Sequence[Precision] = settings.precisions or usual
-    return list(dict.fromkeys(choose_dtype(name, device) for name in names))
-
-
-def short(dtype: torch.dtype) -> str:
-    return str(dtype).removeprefix("torch.")
-
-
-def parity_rows(settings: BenchSettings, device: torch.device, other: object) -> Iterator[Row]:
-    every = list(parity.TOLERANCES) if device.type == "cuda" and not settings.precisions else dtypes(settings, device)
-    for dtype in every if device.type in ("cpu", "cuda") else ():
+def parity_rows(bench: Bench) -> Iterator[Row]:
+    """Run the self-check, and give its largest error. On a GPU it covers every number format by default."""
+    if bench.device.type not in ("cpu", "cuda"):
+        return
+    covers_all = bench.on_gpu and not bench.settings.precisions
+    for dtype in parity.TOLERANCES if covers_all else bench.dtypes():
         try:
-            errors = parity.check(device, dtype)
+            errors = parity.check(bench.device, dtype)
         except KernelError as error:
-            raise ImpastoError(f"The kernels fail: {error}. `--part training` times the twins all the same.") from None
-        yield Row("parity", f"{len(errors)} kernels, {short(dtype)}", "error", {"tuned": max(errors.values())})
+            advice = "`--part training` times the references all the same."
+            raise ImpastoError(f"The kernels fail: {error}. {advice}") from None
+        yield Row("parity", f"{len(errors)} kernels, {dtype_name(dtype)}", "error", {"tuned": max(errors.values())})
 
 
-def speed_rows(settings: BenchSettings, device: torch.device, other: object) -> Iterator[Row]:
-    """Forward and backward. The floor is the time to read every input and write every output, in both passes."""
-    dtype, size = dtypes(settings, device)[0], max(settings.resolutions or [256 if device.type == "cuda" else 64])
+def speed_rows(bench: Bench) -> Iterator[Row]:
+    """Time each kernel's forward and backward pass together."""
+    device = bench.device
+    dtype = bench.dtypes()[0]
     if not has_kernels(device, dtype):
         return
 
@@ -47,25 +41,34 @@ def speed_rows(settings: BenchSettings, device: torch.device, other: object) -> 
         values = torch.randn(shape, device=device)
         return values.contiguous(memory_format=torch.channels_last) if len(shape) == 4 else values
 
-    shape = (settings.batch, 64 if device.type == "cuda" else 32, size, size)
-    cases = [*parity.cases(shape, dtype, random), parity.warp_case(settings.batch, size, random)]
-    for case in cases + ([parity.convolution_case(shape, shape[1], random)] if device.type == "cpu" else []):
-        tensors = tuple(t if t is None else t.detach().requires_grad_() for t in parity.placed(case, device, dtype))
-        inputs, outputs = [t for t in tensors if t is not None], [y.detach() for y in _outputs(case.kernel, tensors)]
-        paths = {"tuned": case.kernel} | ({"plain": case.twin} if settings.plain else {})
-        works: dict[str, Work] = {path: partial(_both_passes, run, tensors, outputs) for path, run in paths.items()}
-        for work in works.values():
-            work()
-        found = interleaved(works, device, settings.rounds, 0.02)
-        found["floor"] = 2 * sum(t.nbytes for t in (*inputs, *outputs)) / bytes_per_second(device)
-        yield Row("kernels", f"{case.name}, {size} px", "ms", {path: 1000 * each for path, each in found.items()})
+    batch = bench.settings.batch
+    size = max(bench.settings.resolutions, default=256 if bench.on_gpu else 64)
+    channels = 64 if bench.on_gpu else 32
+    shape = (batch, channels, size, size)
+    cases = [*layer_cases(shape, dtype, random), warp_case(batch, size, random)]
+    if not bench.on_gpu:
+        cases.append(convolution_case(shape, channels, random))
+    for case in cases:
+        yield Row("kernels", f"{case.name}, {size} px", "ms", scaled(_seconds_of(case, bench, dtype), 1000))
 
 
-def _outputs(run: Callable[..., Any], tensors: tuple[Tensor | None, ...]) -> list[Tensor]:
-    result = run(*tensors)
-    return [y for y in (result if isinstance(result, tuple) else [result]) if y is not None]
+def _seconds_of(case: Case, bench: Bench, dtype: torch.dtype) -> dict[str, float]:
+    """Time a case. Its floor is the time that it takes to move every input and output once in each pass."""
+    tensors = {name: tensor.detach().requires_grad_() for name, tensor in case.tensors_on(bench.device, dtype).items()}
+    # The outputs stand in for their own gradients.
+    outputs = [output.detach() for output in parity.outputs_of(case.kernel, tensors)]
+    works: dict[str, Work] = {"tuned": partial(_both_passes, case.kernel, tensors, outputs)}
+    if bench.settings.plain:
+        works["plain"] = partial(_both_passes, case.reference, tensors, outputs)
+    for work in works.values():
+        work()
+
+    seconds = interleaved(works, bench.device, bench.settings.rounds, shortest_seconds=0.02)
+    bytes_moved = 2 * sum(tensor.nbytes for tensor in (*tensors.values(), *outputs))
+    return seconds | {"floor": bytes_moved / bytes_per_second(bench.device)}
 
 
-def _both_passes(run: Callable[..., Any], tensors: tuple[Tensor | None, ...], gradients: list[Tensor]) -> None:
-    inputs = [t for t in tensors if t is not None and t.shape[1:2] != (1,)]  # Training needs no gradient of noise.
-    torch.autograd.grad(_outputs(run, tensors), inputs, gradients, allow_unused=True)
+def _both_passes(operator: Callable[..., Any], tensors: dict[str, Tensor], gradients: list[Tensor]) -> None:
+    # Training needs no gradient of the noise.
+    inputs = [tensor for name, tensor in tensors.items() if name != "noise"]
+    torch.autograd.grad(parity.outputs_of(operator, tensors), inputs, gradients, allow_unused=True)
