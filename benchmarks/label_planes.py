@@ -11,8 +11,8 @@ from contextlib import ExitStack, chdir
 from functools import partial
 from unittest.mock import patch
 
-from impasto.bench.workloads import random_dataset
 from impasto.bench.timing import interleaved
+from impasto.bench.workloads import random_dataset
 from impasto_dataset.schema import Category, Schema
 from impasto_training.engine.batches import Batches
 from impasto_training.engine.loop import Loop

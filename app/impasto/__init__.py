@@ -14,6 +14,7 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 from impasto.stages import build, evaluate, train
+from impasto_core.cores import configure_thread_pools
 from impasto_core.errors import ImpastoError
 
 if TYPE_CHECKING:
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
     from impasto_training.settings import Precision
 
 __all__ = ["ImpastoError", "build", "evaluate", "load", "train"]
+
+# This must happen before any module of the package imports PyTorch.
+configure_thread_pools()
 
 
 def load(path: str | PathLike[str], device: str | None = None, precision: "Precision" = "auto") -> "Model":

@@ -85,10 +85,9 @@ def evaluate(
     `out` is the metrics file, by default `metrics/NAME.json`. `settings` are keys of the `evaluate` section. `metrics`
     adds your own by name: each is a function that takes the generated `Samples` and returns a number or a `Score`.
     """
-    from impasto.project.params import load_params, with_arguments
+    from impasto.project.params import load_params, stage_device, with_arguments
     from impasto_evaluation.evaluate import evaluate_model
     from impasto_training.engine.distributed import run_on_devices
-    from impasto_training.hardware import choose_device
 
     _show_log_messages()
     checked = with_arguments(load_params().evaluate, settings)
@@ -96,7 +95,7 @@ def evaluate(
     job = partial(evaluate_model, _path_of(model), _path_of(dataset), checked, out=metrics_file, extra_metrics=metrics)
     # With several devices the work is done in other processes, so the results come back through a private file.
     with tempfile.TemporaryDirectory() as folder:
-        group = run_on_devices(partial(_store_results, job, Path(folder)), choose_device(device), checked.devices)
+        group = run_on_devices(partial(_store_results, job, Path(folder)), stage_device(device), checked.devices)
         return pickle.loads(Path(folder, str(group.rank)).read_bytes())
 
 

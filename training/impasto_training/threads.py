@@ -77,7 +77,9 @@ class ThreadFitter:
             torch.set_num_threads(self._threads)
         if self._threads < wanted and not self._has_explained:
             self._has_explained = True
-            log.info(f"Other programs are using the processor, so for now this runs {self._threads} of {wanted} threads.")
+            log.info(
+                f"Other programs are using the processor, so for now this runs {self._threads} of {wanted} threads."
+            )
 
 
 def fit_threads() -> None:

@@ -58,7 +58,9 @@ def race(bench: Bench, contenders: list[Contender], cycle: int | None = None) ->
         peaks[contender] = memory.added_gb()
         runners[contender] = runner
 
-    seconds = interleaved({contender: runners[contender] for contender in contenders}, bench.device, bench.settings.rounds)
+    seconds = interleaved(
+        {contender: runners[contender] for contender in contenders}, bench.device, bench.settings.rounds
+    )
     del runners, runner
     release(bench.device)
     return {contender: Result(seconds[contender] / (cycle or 1), peaks[contender]) for contender in contenders}
@@ -98,7 +100,13 @@ def row_of(part: str, name: str, unit: str, results: Mapping[Contender, Result],
 
 
 def rows_by_dtype(
-    bench: Bench, part: str, name: str, unit: str, results: Mapping[Contender, Result], per_second: float, operations: float
+    bench: Bench,
+    part: str,
+    name: str,
+    unit: str,
+    results: Mapping[Contender, Result],
+    per_second: float,
+    operations: float,
 ) -> Iterator[Row]:
     """Yield a row for each number format, with the floor for a unit of the job that takes `operations`."""
     for dtype in bench.dtypes():

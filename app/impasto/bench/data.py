@@ -12,7 +12,7 @@ from PIL import Image
 from impasto.bench.base import Bench, Row, scaled
 from impasto.bench.timing import Work, interleaved
 from impasto_dataset.build.stage import build
-from impasto_dataset.settings import DatasetSettings
+from impasto_dataset.settings import DatasetSettings, Resolution
 from impasto_evaluation.metrics.distances import distance
 
 CPU = torch.device("cpu")
@@ -21,7 +21,7 @@ CPU = torch.device("cpu")
 JPEG_COUNT = 96
 JPEG_WIDTH = 1800
 JPEG_HEIGHT = 1380
-BUILT_SIDE = 256
+BUILT_SIDE: Resolution = 256
 
 # One condition of a typical size, in Inception's features.
 REAL_COUNT = 240
@@ -30,7 +30,7 @@ FEATURE_WIDTH = 2048
 
 
 def dataset_rows(bench: Bench) -> Iterator[Row]:
-    """Time a build from large JPEGs. The plain path decodes each in full, resizes it and writes a PNG, in one thread."""
+    """Time a build from large JPEGs. The plain path decodes, resizes and writes one picture after another."""
     folder = _write_jpegs()
 
     def tuned() -> None:

@@ -23,7 +23,9 @@ def generation_rows(bench: Bench) -> Iterator[Row]:
 
         results = race(bench, contenders)
         operations = batch * workloads.convolution_operations(resolution).generator
-        yield from rows_by_dtype(bench, "generation", f"{resolution} px, batch {batch}", "ms", results, 1000, operations)
+        yield from rows_by_dtype(
+            bench, "generation", f"{resolution} px, batch {batch}", "ms", results, 1000, operations
+        )
 
 
 def _sizes(bench: Bench) -> list[tuple[int, int]]:

@@ -28,7 +28,11 @@ def doctor(device: Device = None) -> None:
 @app.command()
 def bench(
     part: Annotated[
-        list[str] | None, Option(help="parity, kernels, training, generation, dataset or metrics. Default: all.")
+        list[str] | None,
+        Option(
+            help="parity, kernels, training, generation, dataset, metrics, recipes or commands. "
+            "Default: all but the last two, which download pretrained networks."
+        ),
     ] = None,
     resolution: Annotated[list[int] | None, Option(help="Default: 64 on a CPU, 256 and 512 on a GPU.")] = None,
     precision: Annotated[list[str] | None, Option(help="float32, bfloat16 or float16.")] = None,

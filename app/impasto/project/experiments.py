@@ -9,7 +9,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from impasto.project.params import load_params
+from impasto.project.params import load_params, stage_device
 from impasto.project.records import Revision, experiments
 from impasto_core.errors import ImpastoError, suggest
 from impasto_evaluation.comparison.runs import Curve, Run
@@ -76,11 +76,10 @@ def _run_of_model(model: Path, with_curves: bool) -> Run:
     """Return a model's run, after evaluating it if its metrics are missing or describe other weights."""
     from impasto_evaluation.datasets import find_training_dataset
     from impasto_evaluation.evaluate import USUAL_DATASET, evaluate_model
-    from impasto_training.hardware import choose_device
     from impasto_training.storage.locating import split_version
     from impasto_training.storage.models import load_model
 
-    device = choose_device()
+    device = stage_device()
     stored = load_model(model, device)
     destination = Destination.for_model(model, other_dataset=None, out=None)
     results = Results.read(destination.metrics)

@@ -14,6 +14,8 @@ from impasto_dataset.settings import DatasetSettings
 from impasto_evaluation.settings import ClusterSettings, EvaluateSettings, WatchSettings
 
 if TYPE_CHECKING:
+    import torch
+
     from impasto_training.recipes.base import GanSettings
 
 Preset = Literal["sample", "paper", "folder", "logos"]
@@ -28,6 +30,8 @@ class Params(Settings):
     checks, and the commands that train nothing start quickly.
     """
 
+    # No stage depends on this key, so moving a project to another device reruns nothing.
+    device: str | None = None
     crawl: CrawlSettings = CrawlSettings()
     dataset: DatasetSettings = DatasetSettings()
     cluster: ClusterSettings = ClusterSettings()
@@ -96,6 +100,13 @@ def preset_text(preset: Preset) -> str:
 def load_params() -> Params:
     """Read the working directory's params.yaml, or outside a project the `folder` preset."""
     return parse_sections(PARAMS.read_bytes() if PARAMS.exists() else preset_text("folder"))
+
+
+def stage_device(name: str | None = None) -> "torch.device":
+    """Return the device on which a stage runs: the one named here, else the one in params.yaml, else the best."""
+    from impasto_training.hardware import choose_device
+
+    return choose_device(name or load_params().device)
 
 
 def with_flags(settings: Validated, **flags: object) -> Validated:

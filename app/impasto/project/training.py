@@ -6,13 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from impasto.project.params import Params, load_params, merged
+from impasto.project.params import Params, load_params, merged, stage_device
 from impasto.project.tracking import trackers
 from impasto_core.errors import ImpastoError, suggest
 from impasto_evaluation.settings import WatchSettings
 from impasto_evaluation.watch import QualityObserver
 from impasto_training.engine.distributed import ProcessGroup, run_on_devices
-from impasto_training.hardware import choose_device
 from impasto_training.recipes import RECIPES, validate_settings
 from impasto_training.recipes.base import Gan, GanSettings
 from impasto_training.recipes.scripts import script_settings
@@ -86,7 +85,7 @@ class Training:
             observers=[QualityObserver(self.watch), *trackers(self.reports), *observers],
             script_recipe=self.script_recipe,
         )
-        return run_on_devices(job, choose_device(device), self.settings.devices)
+        return run_on_devices(job, stage_device(device), self.settings.devices)
 
 
 def _entry_for(out: Path, params: Params) -> str | None:

@@ -1,7 +1,6 @@
 """Decoding a whole source into cached image shards, accounting for every file."""
 
 import json
-import os
 from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,6 +11,7 @@ from pathlib import Path, PurePosixPath
 import PIL
 from tqdm import tqdm
 
+from impasto_core.cores import usable_cores
 from impasto_core.errors import ImpastoError
 from impasto_core.files import content_digest, digest, write_json
 from impasto_core.inputs import pictures as picture_opening
@@ -147,7 +147,7 @@ def _decode_in_order(
 
     The queue between them is bounded in length and in bytes, so that memory does not grow with the collection.
     """
-    threads = min(os.cpu_count() or 1, MAX_THREADS)
+    threads = min(usable_cores(), MAX_THREADS)
     queue: deque[tuple[Member, Future[PixelsAndSize]]] = deque()
 
     def decode(data: Future[bytes]) -> PixelsAndSize:

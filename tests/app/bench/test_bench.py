@@ -150,8 +150,8 @@ def test_the_floors_operation_count_is_pytorchs():
     w = torch.zeros(1, generator.layers, generator.settings.w_dim)
     with torch.no_grad(), reference_path(), FlopCounterMode(display=False) as counter:
         generator.synthesize(w)
-    # PyTorch also counts the blurs and the styles.
-    assert workloads.convolution_operations(32).generator == pytest.approx(counter.get_total_flops(), rel=0.05)
+    # PyTorch also counts the blurs and the styles, which the floor leaves out.
+    assert 0.9 < workloads.convolution_operations(32).generator / counter.get_total_flops() < 1
 
 
 def test_a_row_shows_ratios_to_its_first_value():

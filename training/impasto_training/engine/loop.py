@@ -13,6 +13,7 @@ from impasto_training.engine.batches import LOSS_STREAM, Batch, Batches, StepDat
 from impasto_training.engine.cuda_graphs import Recorder, check_replay
 from impasto_training.engine.learner import Learner
 from impasto_training.engine.recipe import Numbers, Phase, Recipe
+from impasto_training.threads import fit_threads
 
 
 def micro_batch(batch: int, processes: int, limit: int | None) -> int:
@@ -65,6 +66,7 @@ class Loop:
 
     def step(self, step: int) -> Numbers:
         """Run the phases that are due at `step`, and return the numbers that they report."""
+        fit_threads()
         data = self.batches.at(step, self.recipe.real_batches, fake_batches=len(self._turns))
         numbers: Numbers = {}
         for turn_index, turn in enumerate(self._turns):

@@ -185,8 +185,8 @@ class _BilinearSample(torch.autograd.Function):
             x,
             x.new_empty(source_shape),
             grid,
-            interpolation_mode=F.GRID_SAMPLE_INTERPOLATION_MODES["bilinear"],
-            padding_mode=F.GRID_SAMPLE_PADDING_MODES["zeros"],
+            interpolation_mode=0,  # Bilinear.
+            padding_mode=0,  # Zeros.
             align_corners=False,
             output_mask=[True, False],
         )

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from impasto.cli.options import DEFAULT_DATASET, DatasetFolder, Device, Devices, ModelFolder
-from impasto.project.params import load_params, with_flags
+from impasto.project.params import load_params, stage_device, with_flags
 from impasto_core.errors import ImpastoError
 
 if TYPE_CHECKING:
@@ -49,11 +49,10 @@ def evaluate(
 
     from impasto_evaluation.evaluate import evaluate_model, evaluate_pictures
     from impasto_training.engine.distributed import run_on_devices
-    from impasto_training.hardware import choose_device
 
     measure = evaluate_pictures if images else evaluate_model
     job = partial(measure, subject, dataset, settings, out=out, trained_on=trained_on)
-    run_on_devices(partial(_measure_and_print, job), choose_device(device), settings.devices)
+    run_on_devices(partial(_measure_and_print, job), stage_device(device), settings.devices)
 
 
 def _measure_and_print(job: Callable[..., "Evaluation"], device: "torch.device", group: "ProcessGroup") -> None:
@@ -77,10 +76,9 @@ def review(
     """Draw samples for a person to judge. Once all are answered, `evaluate` reports e_qual and e_art."""
     from impasto_dataset.dataset import Dataset
     from impasto_evaluation.review import restore_pictures, review_folder, start_review
-    from impasto_training.hardware import choose_device
     from impasto_training.storage.models import load_model
 
-    stored = load_model(model, choose_device(device))
+    stored = load_model(model, stage_device(device))
     if restore_pictures(stored, lambda: Dataset(dataset)):
         folder = review_folder(stored)
     else:
