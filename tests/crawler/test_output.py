@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from impasto_core.errors import ImpastoError
-from projects import snapshot
+from makers import write_csv
+from projects import edit_params, repro, run, snapshot
 from sites import PICTURE, error
 
 
@@ -37,6 +38,20 @@ def test_a_failed_wikiart_crawl_leaves_the_complete_one(site):
     with pytest.raises(ImpastoError, match="resumes"):
         site.crawl_paintings(*names)
     assert snapshot("out") == before
+
+
+def test_under_dvc_too_a_failed_crawl_leaves_the_complete_one(site, cli):
+    write_csv("artemis.csv", [["painting"], site.add_paintings(1)])
+    cli("init", ".", "--preset", "paper", "--artemis", "artemis.csv")
+    edit_params(crawl={"base_url": site.url})
+    repro("crawl")
+    before = snapshot("data/crawl")
+    assert Path("data/crawl/images/a_p0.jpg") in before
+
+    write_csv("artemis.csv", [["painting"], ["a_p0"], ["a_new"]])
+    site.replies["/robots.txt"] = error(500)
+    run("dvc", "repro", "crawl", status=255)
+    assert snapshot("data/crawl") == before
 
 
 def test_a_list_that_is_mostly_out_of_reach_leaves_the_earlier_crawl(site, crawl_list):
