@@ -15,8 +15,8 @@ from unittest.mock import patch
 
 import torch
 
-from impasto.bench.networks import random_dataset
 from impasto.bench.timing import interleaved
+from impasto.bench.workloads import random_dataset
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.schema import Category, Schema
 from impasto_training.engine.batches import Batches
