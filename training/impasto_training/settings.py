@@ -51,4 +51,4 @@ def resolved(value: Value | Literal["auto"] | None) -> Value:
     """Return a setting that `resolve` has filled in, for code that needs its number."""
     if value is None or value == "auto":
         raise TypeError("These settings were not resolved. Call `resolve` on them first.")
-    return value  # type: ignore[return-value]
+    return value

@@ -1,18 +1,26 @@
 """Showing a run in DVC's tools, through DVCLive, and in TensorBoard."""
 
 import importlib.util
+import os
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from PIL import Image
 
+from impasto_core.outputs import OutputKind, has_mark
 from impasto_dataset.dataset import Dataset
 from impasto_dataset.schema import Schema
 from impasto_training.watch.observer import Observer, Row
 
+if TYPE_CHECKING:
+    from dvclive import Live
+
 # `dvc exp show` gets a column for each of these. All other numbers are only plotted.
 SUMMARISED = ("distance", "recall", "adherence")
+SUMMARY = OutputKind("summary of a run", has_mark('"step":'))
 EVENTS_SUFFIX = ".impasto"
 
 
@@ -31,6 +39,24 @@ def _images_seen(row: Row) -> int:
     return round(row["kimg"] * 1000)
 
 
+def _open_live(folder: Path) -> "Live":
+    """Open a DVCLive log that writes to `folder` and nowhere else. DVC is slow to import, so it is imported here."""
+    from dvclive import Live
+    from scmrepo.exceptions import SCMError
+
+    class LiveBeforeFirstCommit(Live):
+        """DVCLive fails in a git repository without commits, as in a new project. It needs none to write its files."""
+
+        def _init_dvc(self) -> None:
+            with suppress(SCMError):
+                super()._init_dvc()
+
+    # Otherwise a login to DVC Studio, which holds for all projects, would upload the sample grids.
+    os.environ.setdefault("DVC_STUDIO_OFFLINE", "true")
+    # Without `resume`, DVCLive deletes whole folders, with any files that a user keeps in them.
+    return LiveBeforeFirstCommit(str(folder), resume=True, dvcyaml=None, save_dvc_exp=False)
+
+
 class DvcLiveObserver(Observer):
     """Logs a run to `folder` in DVCLive's layout. Its steps are the numbers of pictures seen."""
 
@@ -40,9 +66,9 @@ class DvcLiveObserver(Observer):
 
     def begin(self, dataset: Dataset, schema: Schema, device: torch.device) -> None:
         """Remove the files of whichever run wrote here before, and open the log."""
-        from dvclive import Live
-
-        (self.folder / "metrics.json").unlink(missing_ok=True)
+        summary = self.folder / "metrics.json"
+        SUMMARY.check(summary)
+        summary.unlink(missing_ok=True)
         for curve in self.folder.glob("plots/metrics/*.tsv"):
             if curve.read_bytes().startswith(f"step\t{curve.stem}".encode()):
                 curve.unlink()
@@ -50,8 +76,7 @@ class DvcLiveObserver(Observer):
             grid.unlink()
         # The stage must leave this output behind, even if it takes no step.
         self._grid_folder.mkdir(parents=True, exist_ok=True)
-        # Without `resume`, DVCLive deletes whole folders, with any files that a user keeps in them.
-        self._live = Live(str(self.folder), resume=True, dvcyaml=None, save_dvc_exp=False)
+        self._live = _open_live(self.folder)
 
     def show_rows(self, rows: list[Row]) -> None:
         """Append the rows to the plots, and bring the summary up to date."""

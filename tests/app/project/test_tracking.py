@@ -10,6 +10,7 @@ from dvc.repo import Repo
 from impasto.project.tracking import DvcLiveObserver, trackers
 from impasto_training.watch.observer import Observer
 from makers import build_dataset, write_pictures
+from projects import run
 from runs import train_tiny
 
 
@@ -33,7 +34,8 @@ def test_dvclive_is_used_in_a_dvc_project_only():
 
 
 def test_dvclive_shows_the_whole_of_a_resumed_run_and_nothing_beyond_it(dataset):
-    Repo.init(no_scm=True).close()
+    run("git", "init")  # As in a new project, there is no commit yet.
+    Repo.init().close()
     own_file = Path("reports/live/plots/images/mine.png")
     own_file.parent.mkdir(parents=True)
     own_file.write_text("mine")

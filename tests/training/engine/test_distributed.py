@@ -58,9 +58,10 @@ def start_training(**options):
 
 
 def wait_until_training(process):
-    while process.poll() is None and not Path("reports/m/training/curves.csv").exists():
+    """Wait for the first row of the curves, which comes after 16 steps."""
+    curves = Path("reports/m/training/curves.csv")
+    while process.poll() is None and not (curves.exists() and "loss" in curves.read_text()):
         time.sleep(0.05)
-    time.sleep(1)
 
 
 def free_port():
@@ -98,7 +99,7 @@ def test_a_checkpoint_resumes_on_another_number_of_ranks_as_if_on_one(cli):
 
 @pytest.mark.parametrize(("how", "status"), [("dead rank", 2), ("ctrl-c", 130)])
 def test_a_run_on_two_devices_ends_when_a_rank_dies_or_it_is_stopped(how, status):
-    write_params(kimg=1000, devices=2)
+    write_params(kimg=12, devices=2)
     with start_training(start_new_session=True) as process:
         wait_until_training(process)
         if how == "ctrl-c":
@@ -112,7 +113,7 @@ def test_a_run_on_two_devices_ends_when_a_rank_dies_or_it_is_stopped(how, status
 
 
 def test_a_rank_on_another_machine_notices_a_death():
-    write_params(kimg=1000)
+    write_params(kimg=12)
     group = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "OMP_NUM_THREADS": "1"}
     with (
         start_training(env=os.environ | group | {"RANK": "0"}) as first,
