@@ -90,14 +90,13 @@ def tiny_settings(**settings):
     return parse_settings({"kimg": 0.04, "batch": 4, "network": TINY_NETWORK} | settings)
 
 
-def fit_model(dataset, folder):
-    """Write a model that knows each style's colour, and whose z tilts the light.
+def fit_model(dataset, folder, steps=500, **changes):
+    """Write a model that draws the mean picture of each condition, and whose z tilts the light.
 
     It is fitted by regression: a short adversarial run ends differently on each processor.
     """
-    steps = 500
     cpu = torch.device("cpu")
-    settings = tiny_settings(batch=16, masking={"p": 0.4}, precision="float32")
+    settings = tiny_settings(**{"batch": 16, "masking": {"p": 0.4}, "precision": "float32"} | changes)
     gan = make_recipe(settings, dataset, cpu)
     generator = gan.generator
     batches = Batches(dataset, dataset.schema, settings, cpu)

@@ -42,13 +42,26 @@ class Direction(Settings):
 
     @classmethod
     def between(cls, model: Model, source: Conditions, target: Conditions) -> "Direction":
-        """Return the step in w from one condition's centre of mass to another's (Dobler et al. 2022, equation 5)."""
-        source_c = model.space.encode(source)
-        target_c = model.space.encode(target)
-        step = model.space.centre(target_c) - model.space.centre(source_c)
-        changes = model.schema.split((target_c - source_c)[None].cpu().numpy())
-        fields = tuple(name for name, change in changes.items() if change.any())
-        return cls(model=model.card.fingerprint, w=step.tolist(), fields=fields)
+        """Return the step in w from one condition's centre of mass to another's (Dobler et al. 2022, equation 5).
+
+        It changes a picture's shape only if `target` gives an aspect ratio.
+        """
+        space = model.space
+        source_c = space.encode(source)
+        target_c = space.encode(target)
+        changes_shape = model.schema.select(target).aspect is not None
+
+        # A step in w cannot change a picture's frame. So it is taken at one shape, and a step in c changes that.
+        aspect = space.aspect_of(source_c)
+        start_c = space.with_aspect(source_c, aspect)
+        end_c = space.with_aspect(target_c, aspect)
+        changes = model.schema.split((end_c - start_c)[None].cpu().numpy())
+        return cls(
+            model=model.card.fingerprint,
+            w=(space.centre(end_c) - space.centre(start_c)).tolist(),
+            c=(target_c - end_c).tolist() if changes_shape else None,
+            fields=tuple(name for name, change in changes.items() if change.any()),
+        )
 
     @classmethod
     def from_examples(
@@ -61,6 +74,10 @@ class Direction(Settings):
         if space not in get_args(DirectionSpace):
             raise ImpastoError(f"There is no space '{space}'. {suggest(space, get_args(DirectionSpace))}")
         fingerprint = shared_space([*source, *target]).card.fingerprint
+        if space == "w" and source:
+            # A step in w cannot change a picture's frame, so the examples' shapes must not enter it.
+            target = [latent.reshaped(source[0].aspect) for latent in target]
+            source = [latent.reshaped(source[0].aspect) for latent in source]
         before = stack(source)
         after = stack(target)
         return cls(

@@ -84,6 +84,8 @@ def four_point(corners: Sequence[Latent], steps: int = 5, space: Space = "z") ->
 def mix(base: Latent, other: Latent, layers: Iterable[int]) -> Latent:
     """Return `base` with some layers of `other` (style mixing). Early layers hold the layout, late ones the colours."""
     shared_space([base, other])
+    # Layers that were made for another shape would distort the picture.
+    other = other.reshaped(base.aspect)
     layers = list(layers)
     layer_count = len(base.w)
     if not all(0 <= layer < layer_count for layer in layers):

@@ -10,7 +10,7 @@ from typing import Literal, get_args
 import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import Tensor
 from tqdm import trange
 
@@ -18,7 +18,7 @@ from impasto.latents import Latent, stack
 from impasto.model import Model
 from impasto.truncation import Truncation
 from impasto_core.errors import ImpastoError
-from impasto_dataset.images import Pixels, decode, square_pixels
+from impasto_dataset.images import Pixels, decode, decode_with_size, square_pixels
 from impasto_dataset.schema import Conditions
 from impasto_dataset.settings import Fit
 from impasto_training.generator import Generator, batch_size, from_pixels, render
@@ -56,7 +56,8 @@ def invert(
 
     The `space` `"w"` shares one vector among the layers, and `"w+"` frees each layer. `"p+"` frees them too, but holds
     them near the model's own latents, so that the result edits well (Zhu et al. 2020). `conditions` guide the first
-    guess, `fit` says how a picture becomes square, and `vgg` is a local copy of VGG16's weights.
+    guess, `fit` says how a picture becomes square, and `vgg` is a local copy of VGG16's weights. A model that has
+    learnt shapes gives a stretched picture its own shape back.
 
     `watch` is called with each step's number and the current latents of the pictures in hand. An exception from it
     ends the search.
@@ -69,6 +70,9 @@ def invert(
     survey = _survey(model, conditions)
     coordinates = _Coordinates(space, stack(survey).w[:, 0], generator.w_slope)
     starts = _nearest_latents(generator, survey[:STARTING_CANDIDATES], targets)
+    if model.schema.aspect is not None:
+        aspects = [picture_aspect(picture) if fit == "stretch" else 1 for picture in pictures]
+        starts = [start.reshaped(aspect) for start, aspect in zip(starts, aspects, strict=True)]
     lpips = Lpips(generator.device, vgg)
 
     # Gradients take several times the memory of drawing.
@@ -99,6 +103,15 @@ def picture_pixels(picture: Picture, resolution: int, fit: Fit) -> Pixels:
         return decode(data, resolution, fit)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         raise ImpastoError(f"{path.name} is not a whole JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF picture.") from None
+
+
+def picture_aspect(picture: Picture) -> float:
+    """Return the width over the height of a PIL image or a picture file, as a viewer shows it."""
+    if isinstance(picture, Image.Image):
+        width, height = ImageOps.exif_transpose(picture).size
+    else:
+        _, (width, height) = decode_with_size(Path(picture).read_bytes(), THUMBNAIL_SIDE, "stretch")
+    return width / height
 
 
 def _origin(picture: Picture, space: InversionSpace, step: int, distance: float) -> dict[str, object]:

@@ -1,7 +1,9 @@
 """Latents, which stand for pictures before they are drawn, and on which edits work."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -45,11 +47,24 @@ class Latent:
             return f"seed {self.origin['seed']}"
         return ", ".join(f"{name}: {value}" for name, value in conditions.items())
 
+    @cached_property
+    def aspect(self) -> float:
+        """The picture's width over its height."""
+        return self.space.aspect_of(self.c)
+
     @property
     def natural_size(self) -> tuple[int, int]:
-        """The width and height of the picture when no size is asked for."""
+        """The picture's width and height when no size is asked for. The shorter side is the model's resolution."""
         resolution = self.space.generator.resolution
-        return resolution, resolution
+        return round(resolution * max(1, self.aspect)), round(resolution / min(1, self.aspect))
+
+    def reshaped(self, aspect: float) -> "Latent":
+        """Return the same picture as the model draws it for another aspect ratio, if it knows shapes."""
+        if self.space.schema.aspect is None or math.isclose(aspect, self.aspect, rel_tol=1e-5):
+            return self
+        c = self.space.with_aspect(self.c, aspect)
+        w = self.space.map(self.z[None], c[None], self.truncation)[0] + self.offset()
+        return replace(self, w=w, c=c, origin={"edit": "reshaping"})
 
     def looks_like(self, other: "Latent") -> bool:
         """Tell whether two latents give the same picture, within rounding."""

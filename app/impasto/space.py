@@ -10,9 +10,12 @@ from impasto.truncation import Truncation
 from impasto_dataset.schema import Conditions, Floats
 from impasto_training.generator import Generator, Renderer
 from impasto_training.sampling import centre_of_mass, truncate
+from impasto_training.shapes import draw_ratio
 from impasto_training.storage.models import StoredModel
 
 CACHED_CENTRES = 1024
+# A strong edit could push the aspect ratio anywhere, and a picture must still fit in memory.
+MAX_ASPECT = 32
 
 
 class LatentSpace:
@@ -53,9 +56,32 @@ class LatentSpace:
     def complete(self, given: dict[str, Floats], seed: int) -> Floats:
         """Return the condition vector, [schema.width], that has the `given` fields' vectors.
 
-        Each other field is a wildcard, or the seed's typical value if the model has never seen a wildcard.
+        Each other field is a wildcard, or the seed's typical value if the model has never seen a wildcard. The
+        aspect ratio is never left open, because the picture must be unstretched by it: the seed draws one that suits
+        the other fields.
         """
-        return self.schema.join(self.stored.fill_in(seed) | given, 1)[0]
+        c = self.schema.join(self.stored.fill_in(seed) | given, 1)
+        field = self.schema.aspect
+        if field is not None and field.name not in given:
+            ratio = draw_ratio(self.stored.arrays, c[0], seed)
+            self.schema.split(c)[field.name][:] = field.vectors(np.array([[ratio]]))
+        return c[0]
+
+    def aspect_of(self, c: Tensor) -> float:
+        """Return the width over the height of a picture with the condition vector c. It is 1 if c states none."""
+        field = self.schema.aspect
+        if field is None:
+            return 1.0
+        ratio = field.decode(self.schema.split(c[None].cpu().numpy())[field.name]).item()
+        return 1.0 if np.isnan(ratio) else float(np.clip(ratio, 1 / MAX_ASPECT, MAX_ASPECT))
+
+    def with_aspect(self, c: Tensor, ratio: float) -> Tensor:
+        """Return the condition vector c with another aspect ratio, or c itself if the model knows no shapes."""
+        field = self.schema.aspect
+        if field is None:
+            return c
+        vectors = self.schema.split(c[None].cpu().numpy()) | {field.name: field.vectors(np.array([[ratio]]))}
+        return self.to_device(self.schema.join(vectors, 1)[0])
 
     def encode(self, conditions: Conditions, base: Tensor | None = None) -> Tensor:
         """Return the condition vector of `conditions`. Fields that it does not name keep their values in `base`."""

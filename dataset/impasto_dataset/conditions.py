@@ -89,18 +89,8 @@ class NumberColumn:
 
     def __init__(self, dataset: Dataset, field: Number) -> None:
         self.names: list[str] = []
-        stored_field = dataset.schema.field(field.name)
-        assert isinstance(stored_field, Number)
-        if stored_field.dimensions != field.dimensions:
-            raise ImpastoError(
-                f"In {dataset.path}, {field.name} has {stored_field.dimensions} numbers for each picture, "
-                f"but the model needs {field.dimensions}."
-            )
-        column = dataset.items[field.name]
-        self._is_known = pc.is_valid(column).to_numpy()
-        known = column.drop_null() if field.dimensions == 1 else pc.list_flatten(column)
-        self.values = np.full((len(dataset), field.dimensions), np.nan)
-        self.values[self._is_known] = known.to_numpy().reshape(-1, field.dimensions)
+        self.values = _read_numbers(dataset, field)
+        self._is_known = ~np.isnan(self.values).any(axis=1)
         # The scale is that of `field`, so that a year means the same to a model whatever the dataset.
         self._vectors = field.vectors(self.values)
 
@@ -112,6 +102,23 @@ class NumberColumn:
         """Return the items that have a value, which are their own entries."""
         items = np.flatnonzero(self._is_known)
         return items, items
+
+
+def _read_numbers(dataset: Dataset, field: Number) -> NDArray[np.float64]:
+    if field.is_aspect and dataset.schema.aspect is None:
+        return np.ones((len(dataset), 1))  # A dataset without the field counts as square.
+    stored_field = dataset.schema.field(field.name)
+    assert isinstance(stored_field, Number)
+    if stored_field.dimensions != field.dimensions:
+        raise ImpastoError(
+            f"In {dataset.path}, {field.name} has {stored_field.dimensions} numbers for each picture, "
+            f"but the model needs {field.dimensions}."
+        )
+    column = dataset.items[field.name]
+    known = column.drop_null() if field.dimensions == 1 else pc.list_flatten(column)
+    values = np.full((len(dataset), field.dimensions), np.nan)
+    values[pc.is_valid(column).to_numpy()] = known.to_numpy().reshape(-1, field.dimensions)
+    return values
 
 
 class TextColumn:
@@ -191,6 +198,8 @@ class ConditionTable:
 
 
 def _column(dataset: Dataset, field: AnyField, text_encoder: str | None) -> Column:
+    if isinstance(field, Number) and field.is_aspect:
+        return NumberColumn(dataset, field)
     if field.name not in dataset.schema.names or dataset.schema.field(field.name).kind != field.kind:
         raise ImpastoError(f"{dataset.path} has no {field.kind} field '{field.name}', which the model needs.")
     if isinstance(field, Category):

@@ -30,9 +30,9 @@ def decode(data: bytes, resolution: int, fit: Fit) -> Pixels:
 
 
 def decode_with_size(data: bytes, resolution: int, fit: Fit) -> tuple[Pixels, tuple[int, int]]:
-    """Return what `decode` does, and also the width and height that the picture has in its file."""
+    """Return what `decode` does, and also the width and height of the whole picture as a viewer shows it."""
     image = open_picture_of_any_size(data, resolution)
-    size = image.size
+    width, height = image.size
     is_large = image.width * image.height > LARGE_PIXELS
     _check_size(image, MAX_PIXELS)
     # A JPEG decodes at 1/2, 1/4 or 1/8 of its size for a fraction of the work.
@@ -41,7 +41,10 @@ def decode_with_size(data: bytes, resolution: int, fit: Fit) -> tuple[Pixels, tu
     with _large_picture_lock if is_large else nullcontext():
         if is_large and image.format == "TIFF":
             _allocate(image)
-        return square_pixels(image, resolution, fit), size
+        pixels = square_pixels(image, resolution, fit)
+    # By now the image has been turned upright, but it may also have been reduced.
+    was_turned = (image.width > image.height) != (width > height)
+    return pixels, (height, width) if was_turned else (width, height)
 
 
 def square_pixels(image: Image.Image, resolution: int, fit: Fit) -> Pixels:

@@ -29,6 +29,7 @@ Value = Request | float | Sequence[float] | None
 Conditions = Mapping[str, Value]
 
 WILDCARD = "*"
+ASPECT = "aspect"
 UNKNOWN_SLOT = 0
 KNOWN_NUMBER_SLOT = 1
 FIRST_NUMBER_SLOT = 2
@@ -212,7 +213,8 @@ class Number(Settings):
 
     Each tuple has an element for each quantity. `lowest` and `highest` are the extremes of the dataset. `mean` and
     `deviation` standardise the quantities, or their logarithms if the field is `logarithmic`. `whole` says that the
-    dataset had whole numbers only.
+    dataset had whole numbers only. `is_aspect` marks the field that holds each picture's own width over its height,
+    by which generated pictures get their shape back. It also takes ratios such as `3:2`.
     """
 
     kind: Literal["number"] = "number"
@@ -223,6 +225,7 @@ class Number(Settings):
     deviation: tuple[Annotated[float, Field(gt=0)], ...]
     whole: bool = False
     logarithmic: bool = False
+    is_aspect: bool = False
 
     @classmethod
     def fit(cls, name: str, known: NDArray[np.float64], logarithmic: bool = False) -> Self:
@@ -298,6 +301,8 @@ class Number(Settings):
 
     def _read(self, value: object) -> NDArray[np.float64]:
         """Return the quantities, [dimensions], that a request holds."""
+        if self.is_aspect:
+            return np.array([parse_aspect(value)])
         parts: list[object] = [value]
         if isinstance(value, str) and self.dimensions > 1:
             # With semicolons between the numbers, their commas are decimal commas.
@@ -311,6 +316,18 @@ class Number(Settings):
             wanted = "a number" if self.dimensions == 1 else f"{self.dimensions} numbers"
             raise ImpastoError(f"{self.name} takes {wanted}, such as {self.spell(self.highest)}, not {value!r}.")
         return quantities
+
+
+def parse_aspect(value: object) -> float:
+    """Return the width over the height that a number, or a text such as `3:2`, `3/2` or `1.5`, stands for."""
+    parts: list[object] = [*re.split("[:/x×]", value.lower())] if isinstance(value, str) else [value]
+    sides = [_as_number(part) for part in parts]
+    if len(sides) == 1:
+        sides.append(1)
+    if len(sides) != 2 or not all(0 < side < math.inf for side in sides):
+        raise ImpastoError(f"{value!r} is no aspect ratio. Give the width to the height, as in 3:2 or 1.5.")
+    width, height = sides
+    return width / height
 
 
 def _as_number(part: object) -> float:
@@ -342,11 +359,29 @@ class Schema(Settings):
         """The length of a condition vector."""
         return sum(field.width for field in self.fields)
 
+    @property
+    def aspect(self) -> Number | None:
+        """The field that holds the pictures' aspect ratios, if there is one."""
+        for field in self.fields:
+            if isinstance(field, Number) and field.is_aspect:
+                return field
+        return None
+
+    @property
+    def label_names(self) -> list[str]:
+        """The names of the fields that describe what pictures show, which are all but the aspect ratio."""
+        return [field.name for field in self.fields if field is not self.aspect]
+
     def field(self, name: str) -> AnyField:
         """Return the field called `name`, whatever its case and separators."""
         for field in self.fields:
             if name_key(field.name) == name_key(name):
                 return field
+        if name_key(name) == ASPECT:
+            raise ImpastoError(
+                f"There is no field '{ASPECT}', so all pictures are square. A model learns shapes from pictures that "
+                f"are not all square, with dataset.fit: stretch and '{ASPECT}' among its conditions."
+            )
         raise ImpastoError(f"There is no field '{name}'. {suggest(name, self.names)}")
 
     def select(self, names: Iterable[str]) -> "Schema":

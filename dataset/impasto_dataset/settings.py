@@ -51,6 +51,7 @@ class DatasetSettings(Settings):
     min_support: int = Field(default=100, ge=1)
     resolution: Resolution = 64
     fit: Fit = "stretch"
+    aspect: bool = True
     clean: CleanSettings | None = None
     holdout: float | None = Field(default=None, ge=0, lt=1)
     text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"

@@ -52,12 +52,13 @@ def _parse_range(text: str) -> range:
     raise ImpastoError(f"'{text}' is no whole number or rising range. Write 0-7 or 1,5,9.")
 
 
-def parse_conditions(arguments: Iterable[str] | None) -> dict[str, str]:
+def parse_conditions(arguments: Iterable[str] | None, aspect: str | None = None) -> dict[str, str]:
     """Return the value of each field in arguments such as `style=Ink` or `style=Ink;tags=sun,tree`.
 
-    The values stay text, because only the model's schema knows how to read them.
+    The values stay text, because only the model's schema knows how to read them. `aspect` is the value of the
+    flag that is short for the condition of that name.
     """
-    conditions = {}
+    conditions = {} if aspect is None else {"aspect": aspect}
     for argument in arguments or []:
         for pair in _CONDITION_SEPARATOR.split(argument):
             if not pair:

@@ -38,6 +38,9 @@ Condition = Annotated[
 ]
 Psi = Annotated[float, Option(help="Truncation: 0 is the typical picture, 1 is none.")]
 Cutoff = Annotated[int | None, Option(help="Truncate only this many of the first layers.")]
+Aspect = Annotated[
+    str | None, Option(help="Width to height, as in 3:2, if the model has learnt shapes. Default: what suits the rest.")
+]
 Size = Annotated[
     str | None, Option(help="Each picture's longer side in pixels, or a box that it fits in, as in 1920x1080.")
 ]

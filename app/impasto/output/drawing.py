@@ -17,7 +17,7 @@ def draw(space: LatentSpace, latents: Iterable[Latent], scaling: Scaling) -> Ite
     while batch := list(islice(remaining, batch_size(space.generator))):
         squares = space.render(stack(batch).w)
         for latent, square in zip(batch, squares, strict=True):
-            yield scaling.apply(Image.fromarray(square), latent.natural_size, space.generator.device)
+            yield scaling.apply(Image.fromarray(square), latent)
 
 
 def centred(picture: Image.Image, size: tuple[int, int], background: str) -> Image.Image:

@@ -100,5 +100,5 @@ def default_frame_side(examples: Sequence[Latent]) -> int:
 
 def _enclosing_size(latents: Sequence[Latent], scaling: Scaling) -> tuple[int, int]:
     """Return the smallest width and height that hold the scaled picture of each latent."""
-    sizes = [scaling.scaled_size(natural_size) for natural_size in {latent.natural_size for latent in latents}]
+    sizes = {scaling.scaled_size(latent) for latent in latents}
     return max(width for width, _ in sizes), max(height for _, height in sizes)

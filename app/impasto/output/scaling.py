@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-import torch
 from PIL import Image
 
+from impasto.latents import Latent
 from impasto.output.upscaling import load_upscaler
 from impasto_core.errors import ImpastoError
 
@@ -21,15 +21,16 @@ MAX_SIDE = 16_384
 
 @dataclass(frozen=True)
 class Scaling:
-    """How pictures are scaled. They always keep their shape.
+    """How pictures are scaled. They are never distorted.
 
     Without a `size`, a picture keeps its natural size, or the size that the upscaler gives it. `upscaler` is the file
-    of a super-resolution network. `pixelated` enlarges a square picture by repeating its pixels, which shows exactly
-    what a small model drew.
+    of a super-resolution network. With `crops`, a picture fills the whole of `size` and loses what sticks out.
+    `pixelated` enlarges the pictures of a square model by repeating their pixels, which shows exactly what it drew.
     """
 
     size: Size | None = None
     upscaler: Path | None = None
+    crops: bool = False
     pixelated: bool = False
 
     @classmethod
@@ -45,32 +46,39 @@ class Scaling:
         """Whether the user asked for no scaling at all."""
         return self.size is None and self.upscaler is None
 
-    def scaled_size(self, natural_size: tuple[int, int]) -> tuple[int, int]:
-        """Return the width and height at which a picture of this natural width and height is written."""
-        width, height = natural_size
-        factor: float = 1
-        if isinstance(self.size, tuple):
-            box_width, box_height = self.size
-            factor = min(box_width / width, box_height / height)
-        elif self.size is not None:
-            factor = self.size / max(width, height)
-        elif self.upscaler is not None:
-            factor = load_upscaler(self.upscaler).scale
-        return max(1, round(width * factor)), max(1, round(height * factor))
+    def scaled_size(self, latent: Latent) -> tuple[int, int]:
+        """Return the width and height at which a latent's picture is written."""
+        if self.size is None:
+            factor = 1 if self.upscaler is None else load_upscaler(self.upscaler).scale
+            width, height = latent.natural_size
+            return width * factor, height * factor
+        box_width, box_height = self.size if isinstance(self.size, tuple) else (self.size, self.size)
+        if self.crops:
+            return box_width, box_height
+        width = round(min(box_width, box_height * latent.aspect))
+        height = round(min(box_height, box_width / latent.aspect))
+        return max(1, width), max(1, height)
 
-    def apply(self, square: Image.Image, natural_size: tuple[int, int], device: torch.device) -> Image.Image:
-        """Scale a picture as the generator drew it. `natural_size` gives its true shape."""
-        size = self.scaled_size(natural_size)
+    def apply(self, picture: Image.Image, latent: Latent) -> Image.Image:
+        """Bring the square picture that the generator drew for a latent to its true shape and its size."""
         if self.upscaler is not None:
             # The network has learnt from undistorted pictures, so the shape comes first.
-            undistorted = square.resize(natural_size, Image.Resampling.LANCZOS)
-            enlarged = load_upscaler(self.upscaler).enlarge(undistorted, device)
-            return enlarged.resize(size, Image.Resampling.LANCZOS)
-        if self.pixelated and natural_size == square.size:
-            return square.resize(size, Image.Resampling.NEAREST)
-        if size == square.size:
-            return square
-        return square.resize(size, Image.Resampling.LANCZOS)
+            undistorted = picture.resize(latent.natural_size, Image.Resampling.LANCZOS)
+            picture = load_upscaler(self.upscaler).enlarge(undistorted, latent.w.device)
+
+        size = self.scaled_size(latent)
+        region = _central_region(picture, latent.aspect, size) if self.crops else None
+        is_pixelated = self.pixelated and latent.space.schema.aspect is None
+        return picture.resize(size, Image.Resampling.NEAREST if is_pixelated else Image.Resampling.LANCZOS, region)
+
+
+def _central_region(picture: Image.Image, aspect: float, size: tuple[int, int]) -> tuple[float, float, float, float]:
+    """Return the largest central part of a picture, whose true shape is `aspect`, that has the shape of `size`."""
+    width, height = size
+    wanted_aspect = width / height
+    left = picture.width * (1 - min(1, wanted_aspect / aspect)) / 2
+    top = picture.height * (1 - min(1, aspect / wanted_aspect)) / 2
+    return left, top, picture.width - left, picture.height - top
 
 
 NATURAL = Scaling()

@@ -1,6 +1,7 @@
 """Turning a timeline and a sound into frames, and writing them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -40,8 +41,8 @@ def save_video(
     """Write an .mp4 or .gif that follows a spline in w through the keys, and return its number of frames.
 
     With `loop`, the last key leads back to the first, and the video repeats without a seam. Otherwise the last key's
-    seconds are not used. `size` is the longer side, or the exact width and height of the frames; `upscaler` is as in
-    `Model.pictures`.
+    seconds are not used. `size` is the exact width and height of the frames, or their longer side in the shape of the
+    first key. A picture of another shape is cropped to fill them. `upscaler` is as in `Model.pictures`.
 
     With a `sound`, the video lasts as long as the sound. The path is stretched to that length, and a loop makes as
     many whole laps as suit its seconds. `watch` is called with the number of frames done and the number of all; an
@@ -50,10 +51,7 @@ def save_video(
     path = Path(out)
     _check_destination(path, fps, sound)
     timeline = Timeline(keys, loop)
-    scaling = Scaling.of(size, upscaler)
-    if scaling.is_natural:
-        scaling = Scaling(size=default_frame_side(timeline.latents))
-    layout = FrameLayout.plan(timeline.latents, tile_count=1, scaling=scaling)
+    scaling = _fill_frames(timeline.latents[0], Scaling.of(size, upscaler))
 
     if sound is None:
         if timeline.seconds > MAX_SECONDS:
@@ -62,13 +60,13 @@ def save_video(
     else:
         levels = envelope(sound, fps, MAX_SECONDS)
     frame_count = len(levels)
-    check_video(path, layout.size, frame_count, fps)
+    check_video(path, scaling.scaled_size(timeline.latents[0]), frame_count, fps)
 
     def frames() -> Iterator[Image.Image]:
         times = _frame_times(timeline, loop, fps, sound, levels)
         pictures = draw(timeline.space, _frame_latents(timeline, times, sound, levels), scaling)
         for index, picture in enumerate(tqdm(pictures, "Drawing", frame_count, unit="frame", disable=None)):
-            yield layout.frame([picture])
+            yield picture
             if watch:
                 watch(index + 1, frame_count)
 
@@ -84,6 +82,14 @@ def _check_destination(path: Path, fps: int, sound: Sound | None) -> None:
         raise ImpastoError("A GIF has no sound. Write an .mp4.")
     check_fps(path, fps)
     PICTURE_FILE.check(path, inputs=[] if sound is None else [Path(sound.path)])
+
+
+def _fill_frames(first_key: Latent, scaling: Scaling) -> Scaling:
+    """Return the scaling that makes every picture fill a frame, whose shape is the first key's unless it is given."""
+    if scaling.is_natural:
+        scaling = Scaling(size=default_frame_side([first_key]))
+    layout = FrameLayout.plan([first_key], tile_count=1, scaling=scaling)
+    return replace(scaling, size=layout.size, crops=True)
 
 
 def _frame_times(timeline: Timeline, loop: bool, fps: int, sound: Sound | None, levels: NDArray) -> NDArray:

@@ -9,10 +9,10 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from impasto_core.files import digest, weights_identity
-from impasto_core.inputs.names import clean_tag
+from impasto_core.inputs.names import clean_tag, name_key
 from impasto_dataset import embedding
 from impasto_dataset.build.cache import BuildCache
-from impasto_dataset.build.numbers import encode_numbers
+from impasto_dataset.build.numbers import aspect_field, encode_numbers
 from impasto_dataset.dataset import write_parquet
 from impasto_dataset.labels.vocabulary import Vocabulary, apply_support, parse_votes, to_shares
 from impasto_dataset.schema import AnyField, Floats, Schema, Text
@@ -63,6 +63,17 @@ class FieldEncoder:
             self._add_texts(name, values, tags=False)
         if kind not in ("text", "number"):
             self.columns[f"{name}_raw"] = pa.array(values, STRINGS)
+
+    def add_aspect(self, ratios: list[float]) -> None:
+        """Encode each picture's width over its height, unless all are square or a label has taken the field's name."""
+        field = aspect_field(ratios)
+        if field is None:
+            return
+        if field.name in map(name_key, self.schema.names):
+            self.notes.append(f"The pictures' shapes are not recorded, because a label is called '{field.name}'.")
+            return
+        self._fields.append(field)
+        self.columns[field.name] = pa.array(ratios, pa.float64())
 
     def _add_category(self, name: str, values: list[list[str]]) -> None:
         min_support = self._settings.min_support

@@ -6,10 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from impasto_core.errors import ImpastoError
-from impasto_dataset.schema import Number
+from impasto_dataset.schema import ASPECT, Number
 
 # Squares of larger numbers overflow while their deviation is computed.
 MAX_MAGNITUDE = 1e150
+# Stretching by less than this share cannot be seen, so such a picture counts as square.
+SQUARE_TOLERANCE = 0.02
+# Aspect ratios have a fixed scale, on which 3:2 is about 1. Standardised like other numbers, the few oblong pictures
+# of a nearly square collection would get huge values.
+ASPECT_DEVIATION = 0.4
 
 
 def encode_numbers(
@@ -39,3 +44,18 @@ def encode_numbers(
     else:
         column = pa.array([list(value) or None for value in values], pa.list_(pa.float64()))
     return field, {name: column}
+
+
+def aspect_field(ratios: Sequence[float]) -> Number | None:
+    """Return the field for pictures with these ratios of width to height, or None if all of them are square."""
+    if np.abs(np.log(ratios)).max() < SQUARE_TOLERANCE:
+        return None
+    return Number(
+        name=ASPECT,
+        lowest=(min(ratios),),
+        highest=(max(ratios),),
+        mean=(0,),
+        deviation=(ASPECT_DEVIATION,),
+        logarithmic=True,
+        is_aspect=True,
+    )

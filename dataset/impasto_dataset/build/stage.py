@@ -46,6 +46,8 @@ def _write_dataset(
     encoder = FieldEncoder(settings, folder, cache)
     for name, field in labels.fields.items():
         encoder.add(name, field.kind, [field.values.get(picture.path, []) for picture in pictures])
+    if settings.fit == "stretch" and settings.aspect:
+        encoder.add_aspect([picture.width / picture.height for picture in pictures])
     columns = encoder.columns | _split_column(pictures, labels.splits, settings.holdout, encoder.schema)
     items = _items(pictures, columns)
     write_parquet(items, folder / "items.parquet")

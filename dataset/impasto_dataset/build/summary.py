@@ -102,7 +102,7 @@ def brief(dataset: Dataset) -> str:
     lines = [f"{len(dataset):,} {pictures} at {dataset.resolution} px, fingerprint {dataset.fingerprint}."]
     for field in dataset.schema.fields:
         lines.extend(_field_lines(dataset, field))
-    if not dataset.schema.fields:
+    if not dataset.schema.label_names:
         lines.append("  They have no labels.")
 
     for name, account in list(manifest.tables.items())[:TABLES_SHOWN]:

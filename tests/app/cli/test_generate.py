@@ -41,6 +41,7 @@ def test_a_picture_says_how_it_was_made_and_is_made_again(cli, model, model_fold
         ("--seeds 7-0", "rising range"),
         ("--seeds 0-9999999999", "at most"),
         ("--seeds 9999999999", "whole numbers"),
+        ("--aspect 3:2", "all pictures are square"),
         ("--psi nan", "psi"),
         ("--cutoff -1", "cutoff"),
         ("--device abacus", "cannot be used"),

@@ -45,11 +45,9 @@ def test_a_video_has_the_asked_length_and_size_and_ends_on_its_keys(cli, model, 
 
     frames = frames_of("walk.mp4")
     assert (len(frames), frames[0].size) == (15, (96, 64))
-    first, last = (frame.crop((16, 0, 80, 64)) for frame in (frames[0], frames[-1]))
-    expected = model.generate([0, 2], RED, size=64)
-    for shown, picture in zip((first, last), expected, strict=True):
-        assert np.abs(np.asarray(shown, int) - picture).mean() < 4
-    assert np.asarray(frames[0])[:, :12].max() < 10
+    squares = model.generate([0, 2], RED, size=96)
+    for frame, square in zip((frames[0], frames[-1]), squares, strict=True):
+        assert np.abs(np.asarray(frame, int) - square.crop((0, 16, 96, 80))).mean() < 4
 
 
 def test_a_loop_steps_as_evenly_across_its_seam_as_elsewhere(red_to_blue):

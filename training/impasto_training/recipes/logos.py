@@ -77,6 +77,8 @@ class LogoGanSettings(GanSettings):
                 raise ImpastoError(f"The recipe {self.recipe} takes no conditions. Use {self.recipe}-lc.")
             return Schema()
         schema = super().choose_schema(dataset)
+        if self.conditions is None:
+            schema = schema.select(schema.label_names)  # Logos are square.
         if not schema.fields:
             raise ImpastoError(
                 f"{self.recipe} needs labels. `impasto cluster` makes some; {self.architecture} needs none."

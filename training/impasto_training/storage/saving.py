@@ -13,6 +13,7 @@ from impasto_dataset.dataset import Dataset
 from impasto_training.models.base import GeneratorNetwork
 from impasto_training.recipes.base import GanSettings
 from impasto_training.sampling import CENTRE_SAMPLES, centre_of_mass
+from impasto_training.shapes import fit_shapes
 from impasto_training.storage.frequencies import survey
 from impasto_training.storage.model_files import (
     DISCRIMINATOR,
@@ -46,7 +47,8 @@ def save_model(
     rng = np.random.default_rng(0)
     c = table.draw(rng.integers(len(dataset), size=CENTRE_SAMPLES), rng)
     frequencies = survey(dataset, table, rng)
-    sampling = {name: torch.from_numpy(array) for name, array in frequencies.arrays.items()}
+    arrays = frequencies.arrays | fit_shapes(table)
+    sampling = {name: torch.from_numpy(array) for name, array in arrays.items()}
     sampling["centre"] = centre_of_mass(generator, torch.from_numpy(c))
 
     files: dict[str, Tensors] = {GENERATOR: generator.state_dict(), SAMPLING: sampling}

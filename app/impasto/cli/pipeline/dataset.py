@@ -73,14 +73,16 @@ def build(
 def export_dataset(
     out: Annotated[Path, Option(help="The zip file to write.")],
     dataset: DatasetFolder = DEFAULT_DATASET,
-    field: Annotated[list[str] | None, Option(help="A field to label with; repeat it. Default: all.")] = None,
+    field: Annotated[
+        list[str] | None, Option(help="A field to label with; repeat it. Default: all but the aspect ratio.")
+    ] = None,
 ) -> None:
     """Write a dataset as the zip that StyleGAN2-ADA trains on."""
     from impasto_dataset.dataset import Dataset
     from impasto_dataset.export import export_zip
 
     source = Dataset(dataset)
-    schema = source.schema.select(field or source.schema.names)
+    schema = source.schema.select(field or source.schema.label_names)
     export_zip(source, out, schema)
     print(f"Wrote {len(source):,} pictures to {out}.")
 

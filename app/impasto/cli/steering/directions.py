@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import impasto
 from impasto.cli.arguments import parse_conditions, parse_numbers
-from impasto.cli.options import Condition, Device, ModelFolder, Psi, Size, Upscaler
+from impasto.cli.options import Aspect, Condition, Device, ModelFolder, Psi, Size, Upscaler
 from impasto.cli.steering.pictures import (
     PICTURES_HELP,
     BoardOut,
@@ -43,6 +43,7 @@ def shift(
     direction: Annotated[str | None, Option(help="A saved direction, in place of --from and --to.")] = None,
     strengths: Strengths = DEFAULT_STRENGTHS,
     condition: Condition = None,
+    aspect: Aspect = None,
     psi: Psi = DEFAULT_PSI,
     size: Size = None,
     upscaler: Upscaler = None,
@@ -53,7 +54,7 @@ def shift(
         raise ImpastoError("Give either --to, with or without --from, or --direction.")
     strength_values = parse_numbers(strengths)
     destination = Destination(out, size, upscaler)
-    opened = open_arguments(model, pictures, condition, psi, device)
+    opened = open_arguments(model, pictures, parse_conditions(condition, aspect), psi, device)
     destination.check(opened.latents, rows=len(opened.latents), columns=len(strength_values))
 
     from impasto import edit
@@ -80,6 +81,7 @@ def sliders(
     count: Annotated[int, Option(min=1, max=512, help="Sliders for each group of layers.")] = 4,
     strengths: Strengths = DEFAULT_STRENGTHS,
     condition: Condition = None,
+    aspect: Aspect = None,
     psi: Psi = DEFAULT_PSI,
     size: Size = None,
     upscaler: Upscaler = None,
@@ -87,7 +89,7 @@ def sliders(
 ) -> None:
     """Show the directions in which the model's pictures vary most, for coarse, middle and fine layers."""
     strength_values = parse_numbers(strengths)
-    conditions = parse_conditions(condition)
+    conditions = parse_conditions(condition, aspect)
     destination = Destination(out, size, upscaler)
 
     from impasto import edit
@@ -125,17 +127,18 @@ def save_direction(
         DirectionSpace, Option(help="What a direction from examples moves. `both` is z and the labels.")
     ] = "w",
     condition: Condition = None,
+    aspect: Aspect = None,
     psi: Psi = DEFAULT_PSI,
     device: Device = None,
 ) -> None:
     """Save a direction beside the model: one learnt from two sets of examples, or one of the sliders."""
     if source and to and not slider:
-        opened = open_arguments(model, [*source, *to], condition, psi, device)
+        opened = open_arguments(model, [*source, *to], parse_conditions(condition, aspect), psi, device)
         loaded = opened.model
         direction = _from_examples(opened, len(source), space)
     elif slider and not source and not to:
         loaded = impasto.load(model, device)
-        direction = _from_slider(loaded, slider, parse_conditions(condition))
+        direction = _from_slider(loaded, slider, parse_conditions(condition, aspect))
     else:
         raise ImpastoError("Give either examples, with both --from and --to, or a --slider.")
     print(f"Wrote {direction.save(loaded, name)}.")

@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from impasto.cli.arguments import parse_conditions, parse_numbers, parse_seeds
-from impasto.cli.options import Condition, Cutoff, Device, ModelFolder, Psi, Size, Upscaler
+from impasto.cli.options import Aspect, Condition, Cutoff, Device, ModelFolder, Psi, Size, Upscaler
 from impasto.cli.steering.pictures import PICTURES_HELP, BoardOut, Destination, Pictures, labels_of, open_arguments
 from impasto.truncation import DEFAULT_PSI, Centre
 
@@ -21,6 +21,7 @@ def grid(
     pictures: Pictures,
     out: BoardOut,
     condition: Condition = None,
+    aspect: Aspect = None,
     psi: Psi = DEFAULT_PSI,
     size: Size = None,
     upscaler: Upscaler = None,
@@ -28,7 +29,7 @@ def grid(
 ) -> None:
     """Lay pictures out, a row for each argument."""
     destination = Destination(out, size, upscaler)
-    opened = open_arguments(model, pictures, condition, psi, device)
+    opened = open_arguments(model, pictures, parse_conditions(condition, aspect), psi, device)
 
     from impasto.boards import Board
 
@@ -47,6 +48,7 @@ def truncate(
     psis: Annotated[str, Option(help="One column for each.")] = "1,0.75,0.5,0.25,0",
     cutoff: Cutoff = None,
     condition: Condition = None,
+    aspect: Aspect = None,
     size: Size = None,
     upscaler: Upscaler = None,
     device: Device = None,
@@ -55,7 +57,7 @@ def truncate(
     psi_values = parse_numbers(psis)
     centres: list[Centre] = ["conditional", "global"]
     destination = Destination(out, size, upscaler)
-    latents = open_arguments(model, pictures, condition, psi=1, device=device).latents
+    latents = open_arguments(model, pictures, parse_conditions(condition, aspect), psi=1, device=device).latents
     destination.check(latents, rows=len(centres) * len(latents), columns=len(psi_values))
 
     from impasto import edit
@@ -83,6 +85,7 @@ def interpolate(
     space: Annotated[Literal["z", "w"], Option(case_sensitive=False, help="Where the path runs.")] = "z",
     corners: Annotated[bool, Option("--corners", help="Make a square grid between four pictures.")] = False,
     condition: Condition = None,
+    aspect: Aspect = None,
     psi: Psi = DEFAULT_PSI,
     size: Size = None,
     upscaler: Upscaler = None,
@@ -90,7 +93,7 @@ def interpolate(
 ) -> None:
     """Move from each picture to the next: between seeds, conditions or both."""
     destination = Destination(out, size, upscaler)
-    stops = open_arguments(model, pictures, condition, psi, device).latents
+    stops = open_arguments(model, pictures, parse_conditions(condition, aspect), psi, device).latents
     if corners:
         destination.check(stops, rows=steps, columns=steps)
     else:
@@ -111,6 +114,7 @@ def mix(
     out: BoardOut,
     layers: Annotated[str | None, Option(help="As in 0-3. Default: the later half, which holds colours.")] = None,
     condition: Condition = None,
+    aspect: Aspect = None,
     psi: Psi = DEFAULT_PSI,
     size: Size = None,
     upscaler: Upscaler = None,
@@ -118,7 +122,7 @@ def mix(
 ) -> None:
     """Style mixing: each row's picture with some layers of each column's."""
     destination = Destination(out, size, upscaler)
-    bases, lenders = open_arguments(model, [rows, columns], condition, psi, device).groups
+    bases, lenders = open_arguments(model, [rows, columns], parse_conditions(condition, aspect), psi, device).groups
     destination.check([*bases, *lenders], rows=1 + len(bases), columns=1 + len(lenders))
 
     from impasto import edit
@@ -152,6 +156,7 @@ def vicinity(
     across: Annotated[str | None, Option(help="A field to vary too.")] = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Another seed gives other variations.")] = 0,
     condition: Condition = None,
+    aspect: Aspect = None,
     psi: Psi = DEFAULT_PSI,
     size: Size = None,
     upscaler: Upscaler = None,
@@ -159,7 +164,7 @@ def vicinity(
 ) -> None:
     """Sample variations of each picture."""
     destination = Destination(out, size, upscaler)
-    latents = open_arguments(model, pictures, condition, psi, device).latents
+    latents = open_arguments(model, pictures, parse_conditions(condition, aspect), psi, device).latents
     destination.check(latents, rows=len(latents), columns=1 + count)
 
     from impasto import edit
@@ -177,6 +182,7 @@ def transfer(
     out: BoardOut,
     steps: Steps = 5,
     condition: Condition = None,
+    aspect: Aspect = None,
     psi: Psi = DEFAULT_PSI,
     size: Size = None,
     upscaler: Upscaler = None,
@@ -185,7 +191,7 @@ def transfer(
     """Class transfer: keep each picture's z, and move some of its conditions."""
     target = parse_conditions([to])
     destination = Destination(out, size, upscaler)
-    latents = open_arguments(model, pictures, condition, psi, device).latents
+    latents = open_arguments(model, pictures, parse_conditions(condition, aspect), psi, device).latents
     destination.check(latents, rows=len(latents), columns=steps)
 
     from impasto import edit

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import impasto
 from impasto.cli.arguments import parse_conditions, parse_seeds, parse_size
-from impasto.cli.options import Condition, Cutoff, Device, ModelFolder, OutFolder, Psi, Size, Upscaler
+from impasto.cli.options import Aspect, Condition, Cutoff, Device, ModelFolder, OutFolder, Psi, Size, Upscaler
 from impasto.truncation import DEFAULT_PSI, Centre, Truncation
 
 app = typer.Typer()
@@ -20,6 +20,7 @@ def generate(
     out: OutFolder,
     seeds: Annotated[str, Option(help="Numbers and ranges, as in 0-7 or 1,5,9.")] = "0-7",
     condition: Condition = None,
+    aspect: Aspect = None,
     psi: Psi = DEFAULT_PSI,
     centre: Annotated[
         Centre, Option(help="Truncate towards the condition's centre of mass, or the global one.")
@@ -31,7 +32,7 @@ def generate(
 ) -> None:
     """Write seed0000.png and so on."""
     seed_numbers = parse_seeds(seeds)
-    conditions = parse_conditions(condition)
+    conditions = parse_conditions(condition, aspect)
     truncation = Truncation.of(psi, centre, cutoff)
     output_size = parse_size(size)
     paths = [out / f"seed{seed:04d}.png" for seed in seed_numbers]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import impasto
-from impasto.cli.arguments import SeededPictures, parse_conditions, parse_picture, parse_size
+from impasto.cli.arguments import SeededPictures, parse_picture, parse_size
 from impasto_core.errors import ImpastoError
 
 if TYPE_CHECKING:
@@ -39,14 +39,13 @@ class OpenedPictures:
 
 
 def open_arguments(
-    model: Path, arguments: Sequence[str], condition: list[str] | None, psi: float, device: str | None
+    model: Path, arguments: Sequence[str], conditions: dict[str, str], psi: float, device: str | None
 ) -> OpenedPictures:
     """Load a model and find the latents that picture arguments name.
 
-    `condition` and `psi` apply to seeds, and an argument's own conditions win. A PNG brings its own.
+    `conditions` and `psi` apply to seeds, and an argument's own conditions win. A PNG brings its own.
     """
     sources = [parse_picture(argument) for argument in arguments]
-    shared_conditions = parse_conditions(condition)
     seed_count = sum(len(source.seeds) for source in sources if isinstance(source, SeededPictures))
     if seed_count > MAX_PICTURES:
         raise ImpastoError(f"An edit takes up to {MAX_PICTURES:,} pictures. Give fewer seeds.")
@@ -57,7 +56,7 @@ def open_arguments(
     groups = []
     for source in sources:
         if isinstance(source, SeededPictures):
-            groups.append(loaded.latents(source.seeds, shared_conditions | source.conditions, psi))
+            groups.append(loaded.latents(source.seeds, conditions | source.conditions, psi))
         else:
             groups.append(open_pictures(loaded, source))
     return OpenedPictures(loaded, groups)

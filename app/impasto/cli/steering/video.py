@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Option
 
-from impasto.cli.arguments import parse_numbers, parse_size
-from impasto.cli.options import Condition, Device, ModelFolder, Psi, Upscaler
+from impasto.cli.arguments import parse_conditions, parse_numbers, parse_size
+from impasto.cli.options import Aspect, Condition, Device, ModelFolder, Psi, Upscaler
 from impasto.cli.steering.pictures import Pictures, open_arguments
 from impasto.truncation import DEFAULT_PSI
 from impasto_core.errors import ImpastoError
@@ -37,6 +37,7 @@ def video(
     ] = None,
     strength: Annotated[float | None, Option(help="How strongly the sound acts; 0 is not at all. Default: 1.")] = None,
     condition: Condition = None,
+    aspect: Aspect = None,
     psi: Psi = DEFAULT_PSI,
     size: Annotated[
         str | None, Option(help="The frames' longer side in pixels, or their exact size, as in 1920x1080.")
@@ -50,7 +51,7 @@ def video(
     frame_size = parse_size(size)
     durations = parse_numbers(seconds)
     easings = [name.strip().lower() for name in easing.split(",")]
-    opened = open_arguments(model, pictures, condition, psi, device)
+    opened = open_arguments(model, pictures, parse_conditions(condition, aspect), psi, device)
 
     from impasto.directions import Direction
     from impasto.video import Key, Sound, save_video
