@@ -49,7 +49,7 @@ class WarmStart(Settings):
     fingerprint. Whatever is not known is None.
     """
 
-    reason: Literal["fine-tuning", "added data", "stored model"]
+    reason: Literal["fine-tuning", "added data", "stored model", "pivotal tuning"]
     model: str | None = None
     dataset: str | None = None
     images_seen: int | None = None
@@ -58,6 +58,8 @@ class WarmStart(Settings):
         """Return a clause such as "fine-tuned from the model 3fa9c1d27b0e4f58"."""
         if self.reason == "fine-tuning":
             return f"fine-tuned from the model {self.model}"
+        if self.reason == "pivotal tuning":
+            return f"tuned from the model {self.model} to draw particular pictures"
         kimg = (self.images_seen or 0) / 1000
         if self.reason == "added data":
             return f"continued from {kimg:g} kimg on the earlier dataset {self.dataset}"
