@@ -21,7 +21,7 @@ from impasto.output.scaling import Scaling, Size, UpscalerPath
 from impasto.space import LatentSpace
 from impasto.truncation import DEFAULT_PSI, Centre, Truncation
 from impasto_core.errors import ImpastoError
-from impasto_dataset.schema import AnyField, Conditions, Floats
+from impasto_dataset.schema import ASPECT, AnyField, Conditions, Floats
 from impasto_training.hardware import choose_device
 from impasto_training.settings import Precision
 from impasto_training.storage.history import kept_models
@@ -31,6 +31,7 @@ from impasto_training.storage.models import load_model
 log = logging.getLogger("impasto")
 
 Seeds = int | Iterable[int]
+Aspect = str | float
 ConditionsPerSeed = Conditions | Sequence[Conditions] | None
 
 MAPPING_BATCH = 1024
@@ -73,6 +74,7 @@ class Model:
         centre: Centre = "conditional",
         cutoff: int | None = None,
         *,
+        aspect: Aspect | None = None,
         size: Size | None = None,
         upscaler: UpscalerPath | None = None,
     ) -> list[Image.Image]:
@@ -81,9 +83,12 @@ class Model:
         `conditions` is one dictionary for all seeds, or a list with one for each seed. A field left out is a
         wildcard. Truncation moves each w towards a centre of mass: all the way at `psi` 0, and not at all at 1.
         The `centre` is that of the picture's own condition or the global one, and with a `cutoff` only that many of
-        the first layers move. `size` and `upscaler` scale the pictures, as in `pictures`.
+        the first layers move.
+
+        A model that has learnt shapes takes an `aspect` ratio, such as `"3:2"` or `1.5`, which is short for the
+        condition of that name. `size` and `upscaler` scale the pictures, as in `pictures`.
         """
-        latents = self.stream(seeds, conditions, Truncation.of(psi, centre, cutoff))
+        latents = self.stream(seeds, _add_aspect(conditions, aspect), Truncation.of(psi, centre, cutoff))
         return list(self.pictures(latents, size, upscaler))
 
     def latents(
@@ -93,9 +98,11 @@ class Model:
         psi: float = DEFAULT_PSI,
         centre: Centre = "conditional",
         cutoff: int | None = None,
+        *,
+        aspect: Aspect | None = None,
     ) -> list[Latent]:
         """Return the latents of the pictures that `generate` would draw, so that `impasto.edit` can work on them."""
-        return list(self.stream(seeds, conditions, Truncation.of(psi, centre, cutoff)))
+        return list(self.stream(seeds, _add_aspect(conditions, aspect), Truncation.of(psi, centre, cutoff)))
 
     def stream(self, seeds: Seeds, conditions: ConditionsPerSeed, truncation: Truncation) -> Iterator[Latent]:
         """Yield the latent of each seed, holding only one batch of them in memory."""
@@ -213,6 +220,15 @@ class Model:
         if frequent_tags:
             return f"{field.name} (any text): such as {', '.join(frequent_tags)}"
         return f"{field.name} (any text)"
+
+
+def _add_aspect(conditions: ConditionsPerSeed, aspect: Aspect | None) -> ConditionsPerSeed:
+    """Return the conditions with an aspect ratio for every seed that has none of its own."""
+    if aspect is None:
+        return conditions
+    if conditions is None or isinstance(conditions, Mapping):
+        return {ASPECT: aspect, **(conditions or {})}
+    return [{ASPECT: aspect, **entry} for entry in conditions]
 
 
 def _to_json_value(value: Any) -> Any:

@@ -75,9 +75,10 @@ class GanSettings(TrainSettings):
         """Return the fields of the dataset on which the model is conditioned."""
         schema = dataset.schema if self.conditions is None else dataset.schema.select(self.conditions)
         # A field whose only slot is UNKNOWN says nothing.
-        if schema.fields and all(field.width == 1 for field in schema.fields):
+        labels = schema.select(schema.label_names)
+        if labels.fields and all(field.width == 1 for field in labels.fields):
             raise ImpastoError(
-                f"Every {' and '.join(schema.names)} in {dataset.path} is UNKNOWN, so the model could not be steered. "
+                f"Every {' and '.join(labels.names)} in {dataset.path} is UNKNOWN, so the model could not be steered. "
                 f"Build the dataset with a min_support below {dataset.manifest.min_support}, or ask for an "
                 "unconditional model with `conditions: []` in params.yaml."
             )
