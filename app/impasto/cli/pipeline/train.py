@@ -1,5 +1,6 @@
 """The `impasto train` command."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -37,6 +38,10 @@ def train(
 
     flags = {"kimg": kimg, "minutes": minutes, "seed": seed, "start_from": start_from, "devices": devices}
     training = Training.of(name, out, {key: value for key, value in flags.items() if value is not None})
+    if os.environ.get("DVC_STAGE", "").startswith("train") and name and training.settings.start_from:
+        from impasto.project.pipeline import track_source
+
+        track_source(name, training.settings.start_from)
     process = training.run(dataset, device, restart=restart, match_code=match_code)
     if process.is_first:
         print(f"Wrote {training.out}. Curves and sample grids are in {training.reports / 'training'}.")
