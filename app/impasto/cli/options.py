@@ -26,7 +26,6 @@ Subfolders = Annotated[
     SubfolderReading | None,
     Option(help="What the names of subfolders mean. Default: splits and classes, as they look."),
 ]
-Metadata = Annotated[Path | None, Option(help="A table of labels: CSV, TSV, JSON Lines or Parquet.")]
 Artemis = Annotated[Path | None, Option(help="ArtEmis annotations, as CSV.")]
 
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1, mps and so on. Default: a GPU if there is one.")]

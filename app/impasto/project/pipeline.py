@@ -1,18 +1,20 @@
 """Reading a project's dvc.yaml, upgrading it, and keeping its dependencies in step with params.yaml."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
 from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
 
-from impasto.project.params import Params, load_params
+from impasto.project.params import load_params
 from impasto_core.errors import ImpastoError
 from impasto_core.files import staged
+from impasto_dataset.settings import DatasetSettings
 
 log = logging.getLogger("impasto")
 
 PIPELINE = Path("dvc.yaml")
+TABLE_COMMENT = "a table; Impasto keeps this in step with params.yaml"
 OUTPUT_SECTIONS = ("outs", "metrics", "plots")
 
 
@@ -88,23 +90,53 @@ def _editing_yaml() -> YAML:
     return yaml
 
 
-def track_tables(params: Params) -> None:
-    """Add to dvc.yaml any table that was named after `init`. DVC would not notice edits to it otherwise."""
+def table_dependencies(settings: DatasetSettings, others: Collection[str]) -> list[str]:
+    """Return the tables that the dataset stage must depend on, apart from those that its `others` cover already.
+
+    They are given by their paths. DVC refuses a reference such as ${dataset.metadata} once that is null or a list.
+    """
+    references = _table_references(settings)
+    covered = {references.get(dependency, dependency) for dependency in others}
+    paths = dict.fromkeys(path.as_posix() for path in settings.table_paths)
+    return [path.replace("${", r"\${") for path in paths if path not in covered]
+
+
+def _table_references(settings: DatasetSettings) -> dict[str, str | None]:
+    """Return the path that each reference to a table stands for, or None if DVC could not resolve it."""
+    tables = {"${dataset.metadata}": settings.metadata, "${dataset.artemis}": settings.artemis}
+    return {reference: table.as_posix() if isinstance(table, Path) else None for reference, table in tables.items()}
+
+
+def track_tables(settings: DatasetSettings) -> None:
+    """Make the dataset stage in dvc.yaml, if there is one, depend on exactly the tables that params.yaml names."""
     yaml = _editing_yaml()
-    pipeline = yaml.load(PIPELINE)
-    dependencies = pipeline["stages"]["dataset"].setdefault("deps", [])
-    tables = {"${dataset.metadata}": params.dataset.metadata, "${dataset.artemis}": params.dataset.artemis}
-    untracked = [
-        reference
-        for reference, table in tables.items()
-        if table and reference not in dependencies and str(table) not in dependencies
-    ]
-    if not untracked:
+    try:
+        pipeline = yaml.load(PIPELINE)
+        stage = pipeline["stages"]["dataset"]
+        if not stage["cmd"].startswith("impasto dataset build"):
+            return
+    except (FileNotFoundError, YAMLError, KeyError, TypeError, AttributeError):
         return
-    dependencies.extend(untracked)
-    with staged(PIPELINE) as partial:
-        yaml.dump(pipeline, partial)
-    log.info(f"Added {' and '.join(untracked)} to the dataset stage's deps in dvc.yaml.")
+    dependencies = stage.setdefault("deps", CommentedSeq())
+    before = list(dependencies)
+
+    # Only the entries with Impasto's comment are Impasto's to remove, and references that no longer work.
+    comments = {before[index]: tokens[0].value for index, tokens in dependencies.ca.items.items() if tokens[0]}
+    ours = {dependency for dependency, comment in comments.items() if TABLE_COMMENT in comment}
+    ours |= {reference for reference, path in _table_references(settings).items() if path is None}
+    wanted = table_dependencies(settings, others=[dependency for dependency in before if dependency not in ours])
+    for dependency in before:
+        if dependency in ours and dependency not in wanted:
+            dependencies.remove(dependency)
+    for table in wanted:
+        if table not in dependencies:
+            dependencies.append(table)
+            dependencies.yaml_add_eol_comment(TABLE_COMMENT, len(dependencies) - 1, column=0)
+
+    if list(dependencies) != before:
+        with staged(PIPELINE) as partial:
+            yaml.dump(pipeline, partial)
+        log.info(f"The dataset stage in dvc.yaml now depends on these tables: {', '.join(wanted) or 'none'}.")
 
 
 def track_source(name: str, start_from: str) -> None:

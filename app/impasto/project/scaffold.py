@@ -15,12 +15,14 @@ from impasto.project.tailoring import tailor
 from impasto.project.templates import render, render_pipeline, render_workflow
 from impasto_core.errors import ImpastoError
 from impasto_core.outputs import OutputKind, check_apart, check_parents, has_mark
+from impasto_dataset.readers.hub import hub_address
+from impasto_dataset.settings import DatasetSettings
 
 log = logging.getLogger("impasto")
 
 ACCEPTED_INPUTS: dict[Preset, set[str]] = {
     "folder": {"images", "metadata", "artemis"},
-    "paper": {"artemis"},
+    "paper": {"images", "metadata", "artemis"},
     "logos": {"images", "sites"},
     "sample": set(),
 }
@@ -43,17 +45,22 @@ IGNORED = {
 # `init` never replaces a file.
 PROJECT_FILE = OutputKind("project file")
 
+# The paths that `init` was given, by the name of their flag. Only `metadata` may have several.
+InputPaths = dict[str, list[Path]]
 
-def init_project(folder: Path, preset: Preset, inputs: dict[str, Path], clusters: int | None = None) -> None:
+
+def init_project(
+    folder: Path, preset: Preset, inputs: InputPaths, clusters: int | None = None, key: str | None = None
+) -> None:
     """Write a project to `folder`. Nothing is written unless every check passes.
 
     `inputs` may give the dataset's `images`, `metadata` and `artemis`, and the `sites` to crawl. With `clusters`, the
-    pipeline gets a stage that labels the pictures by clustering.
+    pipeline gets a stage that labels the pictures by clustering. `key` is the column that names the pictures.
     """
     _check_arguments(folder, preset, inputs)
     repository = _git_root(folder) or folder
     settings = _path_settings(preset, inputs, folder, repository)
-    params_text = _params_text(preset, inputs, settings, clusters)
+    params_text = _params_text(preset, settings, _collection(inputs, key), clusters)
     params = parse_sections(params_text)
     pipeline = render_pipeline(preset, params, has_own_images="images" in inputs)
     for output in pipeline_outputs(pipeline, params.models):
@@ -70,29 +77,42 @@ def init_project(folder: Path, preset: Preset, inputs: dict[str, Path], clusters
     _write_new(folder / PARAMS, params_text)
 
 
-def _check_arguments(folder: Path, preset: Preset, inputs: dict[str, Path]) -> None:
+def _each_path(inputs: InputPaths) -> list[tuple[str, Path]]:
+    return [(name, path) for name, paths in inputs.items() for path in paths]
+
+
+def _collection(inputs: InputPaths, key: str | None) -> DatasetSettings | None:
+    """Return the settings with which the user's own pictures can be read from here, if there are any."""
+    if "images" not in inputs:
+        return None
+    (images,) = inputs["images"]
+    (artemis,) = inputs.get("artemis", [None])
+    return DatasetSettings(images=images, metadata=tuple(inputs.get("metadata", ())), artemis=artemis, key=key)
+
+
+def _check_arguments(folder: Path, preset: Preset, inputs: InputPaths) -> None:
     check_parents(folder / "reviews" / ".gitkeep")
     for file in (PARAMS, PIPELINE):
         if (folder / file).exists():
             raise ImpastoError(f"{folder} already has a {file}. Choose another folder.")
-    for name, path in inputs.items():
+    for name, path in _each_path(inputs):
         if name not in ACCEPTED_INPUTS[preset]:
             suitable = "logos" if name == "sites" else "folder"
             raise ImpastoError(f"The preset '{preset}' takes no --{name}. Use --preset {suitable}.")
-        if not path.exists():
+        if not path.exists() and not (name == "images" and hub_address(path)):
             raise ImpastoError(f"There is nothing at {path}. Check --{name}.")
     if "images" in inputs and "sites" in inputs:
         raise ImpastoError("Give --images or --sites, not both.")
 
 
-def _check_output(output: Path, inputs: dict[str, Path]) -> None:
+def _check_output(output: Path, inputs: InputPaths) -> None:
     """Refuse an output of the pipeline that overlaps an input, or that is a folder of the user's.
 
     DVC manages an output as a whole: `dvc checkout` would delete the user's files in it, and `dvc push` upload them.
     """
-    check_apart(output, inputs.values())
+    check_apart(output, [path for _, path in _each_path(inputs)])
     check_parents(output)
-    for name, path in inputs.items():
+    for name, path in _each_path(inputs):
         if output.resolve().is_relative_to(path.resolve()):
             raise ImpastoError(
                 f"The pipeline would write {output} inside --{name} {path}, which DVC does not allow. "
@@ -114,12 +134,13 @@ def _holds_foreign_work(output: Path) -> bool:
     return any(output.iterdir()) and not any(is_header(path) for path in output.glob("*.json") if path.is_file())
 
 
-def _path_settings(preset: Preset, inputs: dict[str, Path], folder: Path, repository: Path) -> dict[str, str]:
+def _path_settings(preset: Preset, inputs: InputPaths, folder: Path, repository: Path) -> dict[str, str | list[str]]:
     """Return the inputs as params.yaml will name them, under keys such as `dataset.images`."""
-    settings = {}
-    for name, path in inputs.items():
+    settings: dict[str, str | list[str]] = {}
+    for name, paths in inputs.items():
         section = "crawl" if name == "sites" else "dataset"
-        settings[f"{section}.{name}"] = _portable_path(path, folder, repository)
+        portable = [_portable_path(path, folder, repository) for path in paths]
+        settings[f"{section}.{name}"] = portable if len(portable) > 1 else portable[0]
     if preset == "paper" and "artemis" in inputs:
         settings["crawl.artemis"] = settings["dataset.artemis"]
     return settings
@@ -129,15 +150,20 @@ def _portable_path(path: Path, folder: Path, repository: Path) -> str:
     """Return the form of `path` that stays right in a clone of the project, wherever the clone is.
 
     A path within the repository is relative to the project, even if it is a link that leads out. Any other is
-    absolute: neither a clone nor the copy in which DVC runs a queued experiment lies beside it.
+    absolute: neither a clone nor the copy in which DVC runs a queued experiment lies beside it. A dataset on
+    Hugging Face is fixed to its current revision, because DVC cannot see it change.
     """
+    if address := hub_address(path):
+        return str(address.pinned())
     for place in (path.parent.resolve() / path.name, path.resolve()):
         if ".." not in place.parts and place.is_relative_to(repository.resolve()):
             return Path(os.path.relpath(place, folder.resolve())).as_posix()
     return path.resolve().as_posix()
 
 
-def _params_text(preset: Preset, inputs: dict[str, Path], settings: dict[str, str], clusters: int | None) -> str:
+def _params_text(
+    preset: Preset, settings: dict[str, str | list[str]], collection: DatasetSettings | None, clusters: int | None
+) -> str:
     """Return the preset's params.yaml, with its comments, for these inputs."""
     yaml = YAML()
     yaml.width = 4096
@@ -149,7 +175,7 @@ def _params_text(preset: Preset, inputs: dict[str, Path], settings: dict[str, st
     for key, value in settings.items():
         section, name = key.split(".")
         values[section][name] = value
-    tailor(values, preset, inputs, clusters)
+    tailor(values, preset, collection, clusters)
     text = io.StringIO()
     yaml.dump(values, text)
     return text.getvalue()

@@ -1,11 +1,14 @@
 """Rendering the templates in presets/: a project's pipeline, its workflow and its README."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
 from impasto.project.params import PRESETS, Params, Preset
+from impasto.project.pipeline import TABLE_COMMENT, table_dependencies
+from impasto_dataset.readers.hub import hub_address
 
 # The workflow installs these alone, which takes seconds where PyTorch would take minutes.
 REPORT_NEEDS = ("filelock", "platformdirs", "pydantic", "ruamel.yaml", "scipy", "typer")
@@ -14,7 +17,7 @@ REPORT_NEEDS = ("filelock", "platformdirs", "pydantic", "ruamel.yaml", "scipy", 
 def render(template: str, **values: object) -> str:
     """Return the text of presets/TEMPLATE.jinja for the given values."""
     environment = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    environment.filters["quoted"] = json.dumps  # A JSON string is a YAML string too.
+    environment.filters["quoted"] = partial(json.dumps, ensure_ascii=False)  # A JSON string is a YAML string too.
     source = (PRESETS / f"{template}.jinja").read_text("utf-8")
     return environment.from_string(source).render(**values)
 
@@ -25,8 +28,15 @@ def render_pipeline(preset: Preset, params: Params, checkout: bool = False, has_
     In Impasto's own `checkout`, each stage also depends on the source code that decides its result. A project that
     `has_own_images` gets no crawl stage.
     """
+    # DVC cannot watch a dataset on Hugging Face. The paper cannot do without ArtEmis, so that is never unset.
+    dataset_inputs = [] if hub_address(params.dataset.images) else ["${dataset.images}"]
+    if preset == "paper":
+        dataset_inputs.append("${dataset.artemis}")
     return render(
         "dvc.yaml",
+        dataset_inputs=dataset_inputs,
+        tables=table_dependencies(params.dataset, dataset_inputs),
+        table_comment=TABLE_COMMENT,
         preset=preset,
         params=params,
         checkout=checkout,

@@ -15,7 +15,9 @@ UNKNOWN = "UNKNOWN"
 COMBINING_ACCENTS = re.compile("[\u0300-\u036f]")
 # Full-width letters, half-width kana and Latin ligatures are other shapes of the same characters.
 PRESENTATION_FORMS = re.compile("[\uff00-\uffef\ufb00-\ufb06]+")
-TYPOGRAPHY = str.maketrans({"\u2010": "-", "\u2011": "-", "\u2212": "-", "\u2019": "'", "\xad": None, "_": " "})
+TYPOGRAPHY = str.maketrans({"\u2010": "-", "\u2011": "-", "\u2212": "-", "\u2019": "'", "_": " "})
+# Padding, soft hyphens, zero-width spaces, direction marks and byte order marks come along when text is copied.
+INVISIBLE = re.compile("[\0\xad\u200b\u200e\u200f\ufeff]")
 # A hyphen separates words if it has a word on both sides, or a space on both. Any other is a sign, as in -1 and A-.
 SEPARATING_HYPHEN = re.compile(r"(?<=[^\s(\[=:<>-])-+(?=[^\s)\]-])|(?<=\S)\s+-\s+(?=\S)")
 WEIGHTED = re.compile(r"(?P<name>.*):\s*(?P<weight>-?\d*[.,]?\d+(?:[eE][-+]?\d+)?)\s*%?\s*")
@@ -24,6 +26,12 @@ WEIGHTED = re.compile(r"(?P<name>.*):\s*(?P<weight>-?\d*[.,]?\d+(?:[eE][-+]?\d+)
 def tidy(text: str) -> str:
     """Return `text` with composed characters and single spaces."""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def plain_forms(text: str) -> str:
+    """Return `text` without invisible characters, and with ordinary letters and digits for their other shapes."""
+    visible = INVISIBLE.sub("", text)
+    return PRESENTATION_FORMS.sub(lambda forms: unicodedata.normalize("NFKC", forms[0]), visible)
 
 
 def without_accents(text: str) -> str:
@@ -46,8 +54,7 @@ def value_key(value: str) -> str:
     Signs, accents and symbols count, so `-1` is not `1`, `año` is not `ano`, and `m²` is not `m2`. So does the case
     of a lone letter, because collections of glyphs have both `A` and `a`.
     """
-    text = PRESENTATION_FORMS.sub(lambda forms: unicodedata.normalize("NFKC", forms[0]), value)
-    text = tidy(text)
+    text = tidy(plain_forms(value))
     number = parse_number(text)
     if number is not None:
         return f"{number:f}"

@@ -3,7 +3,7 @@
 import re
 
 from impasto_core.errors import ImpastoError
-from impasto_core.inputs.names import tidy, weighted
+from impasto_core.inputs.names import plain_forms, tidy, weighted
 from impasto_core.inputs.numbers import decimal_mark, is_number, parse_number
 from impasto_core.inputs.tables import Cell, Table
 from impasto_dataset.settings import FieldKind
@@ -13,7 +13,9 @@ SEPARATOR = re.compile(r"[,;|\n]")
 NUMBER_SEPARATOR = re.compile(r"[;|\n]|,\s")
 WEIGHT_WITH_DECIMAL_COMMA = re.compile(r"(:\s*-?\d+),(\d+(?:[eE][-+]?\d+)?\s*(?:[%,;|\n]|$))")
 LITERAL_QUOTES = re.compile(r"""^\s*['"]|['"]\s*(?=:|$)""")
-MISSING_NUMBERS = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "?", "-", "\u2013", "\u2014"})
+# A spreadsheet saves a formula that failed as one of these.
+SPREADSHEET_ERRORS = frozenset({"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"})
+MISSING_NUMBERS = frozenset({"na", "n/a", "nan", "null", "none", "unknown", "?", "-", "\u2013", "\u2014"})
 
 
 def parse_column(table: Table, column: str, kind: FieldKind, rows: list[int]) -> dict[int, list[str]]:
@@ -27,6 +29,8 @@ def parse_cell(cell: Cell, kind: FieldKind) -> list[str]:
     """Return the values in one cell. A distribution's bare numbers are the weights of the values 0, 1, 2 and so on."""
     if isinstance(cell, list):
         parts = cell
+    elif cell in SPREADSHEET_ERRORS:
+        parts = []
     elif kind in ("category", "text") or (kind == "number" and is_number(cell)):
         parts = [cell]
     else:
@@ -64,7 +68,7 @@ def _plain_numbers(table: Table, column: str, values: dict[int, list[str]]) -> d
     numbers: dict[int, list[str]] = {}
     for row, texts in values.items():
         numbers[row] = []
-        for text in texts:
+        for text in map(plain_forms, texts):
             mark = shown_mark
             if mark is None and "," not in text and not table.may_have_decimal_commas:
                 mark = "."

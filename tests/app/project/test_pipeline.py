@@ -8,7 +8,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from impasto.project.params import parse_params
+from impasto.project.pipeline import track_tables
 from impasto.project.templates import render_pipeline
+from impasto_dataset.settings import DatasetSettings
 from makers import TINY_NETWORK, write_csv, write_pictures
 from projects import ROOT, commit_all, edit_params, repro, run, snapshot
 
@@ -111,7 +113,7 @@ def check_that_a_clone_notices_stale_metrics(cli):
     assert "metrics/main.json is not the file" in cli("check", status=2)
 
 
-def test_a_folder_project_notices_a_table_that_is_named_later_and_then_edited(cli, monkeypatch):
+def test_a_folder_project_notices_a_table_that_is_named_later_edited_and_removed(cli, monkeypatch):
     write_pictures("my pictures", ["a.png", "b.png"])
     cli("init", "p", "--images", "my pictures")
     monkeypatch.chdir("p")
@@ -121,3 +123,23 @@ def test_a_folder_project_notices_a_table_that_is_named_later_and_then_edited(cl
         write_csv("labels.csv", [["id", "genre"], *zip("ab", genres, strict=True)])
         repro("dataset")
         assert json.loads(Path("metrics/dataset.json").read_text())["fields"]["genre"]["values"] == distinct
+
+    edit_params(dataset={"metadata": None})
+    repro("dataset")
+    assert json.loads(Path("metrics/dataset.json").read_text())["fields"] == {}
+    assert "labels.csv" not in Path("dvc.yaml").read_text()
+
+
+def test_only_the_tables_among_a_stages_dependencies_are_kept_in_step():
+    stage = ["stages:", "  dataset:", "    cmd: impasto dataset build", "    deps:"]
+    dependencies = ["      - ${dataset.metadata}", "      - ${dataset.artemis}", "      - mine.csv # my own"]
+    Path("dvc.yaml").write_text("\n".join([*stage, *dependencies, "    params:", "      - dataset", ""]))
+
+    def dependencies_for(**tables):
+        track_tables(DatasetSettings(**tables))
+        return YAML(typ="safe").load(Path("dvc.yaml"))["stages"]["dataset"]["deps"]
+
+    assert dependencies_for(metadata="a.csv") == ["${dataset.metadata}", "mine.csv"]
+    assert dependencies_for(metadata=["a.csv", "b.csv", "mine.csv"]) == ["mine.csv", "a.csv", "b.csv"]
+    assert dependencies_for(metadata="b.csv", artemis="c.csv") == ["mine.csv", "b.csv", "c.csv"]
+    assert dependencies_for() == ["mine.csv"]

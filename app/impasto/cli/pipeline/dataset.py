@@ -1,6 +1,5 @@
 """The commands that make datasets: `dataset build`, `dataset export` and `cluster`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -41,8 +40,9 @@ def build(
     metrics: Annotated[Path | None, Option(help="Also write the dataset's counts to this JSON file.")] = None,
 ) -> None:
     """Join pictures with their tables, embed the texts, and write Parquet, shards and a report."""
+    project_settings = load_params().dataset
     settings = with_flags(
-        load_params().dataset,
+        project_settings,
         images=images,
         metadata=metadata or None,
         artemis=artemis,
@@ -55,15 +55,13 @@ def build(
         # An empty section switches cleaning on with its defaults.
         settings = with_flags(settings, clean={})
 
+    from impasto.project.pipeline import track_tables
     from impasto_dataset.build import stage, summary
 
+    track_tables(project_settings)
     if metrics:
         summary.COUNTS_FILE.check(metrics, inputs=settings.table_paths)
     dataset = stage.build(settings, out)
-    if os.environ.get("DVC_STAGE") == "dataset":
-        from impasto.project.pipeline import track_tables
-
-        track_tables(load_params())
     if metrics:
         summary.write_counts(dataset, metrics)
     print(summary.brief(dataset))

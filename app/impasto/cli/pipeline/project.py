@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from impasto.cli.options import Artemis, Images, Metadata
+from impasto.cli.options import Artemis, Images, Key, Tables
 from impasto.project.params import Preset
 from impasto_core.state import MODELS
 
@@ -18,17 +18,20 @@ def init(
     folder: Annotated[Path, Argument(help="Where to write the project.")],
     preset: Annotated[Preset, Option(help="The synthetic gallery, the art paper, your pictures, or logos.")] = "folder",
     images: Images = None,
-    metadata: Metadata = None,
+    metadata: Tables = None,
     artemis: Artemis = None,
+    key: Key = None,
     sites: Annotated[Path | None, Option(help="For logos: crawl these sites in place of the brand icons.")] = None,
     clusters: Annotated[int | None, Option(min=2, help="Add a stage that labels the pictures by clustering.")] = None,
 ) -> None:
-    """Write a DVC project that `dvc repro` runs."""
+    """Write a DVC project that `dvc repro` runs, with settings that suit your pictures and this machine."""
     from impasto.project.scaffold import init_project
 
-    flags = {"images": images, "metadata": metadata, "artemis": artemis, "sites": sites}
-    inputs = {name: path for name, path in flags.items() if path is not None}
-    init_project(folder, preset, inputs, clusters)
+    flags = {"images": images, "artemis": artemis, "sites": sites}
+    inputs = {name: [path] for name, path in flags.items() if path is not None}
+    if metadata:
+        inputs["metadata"] = metadata
+    init_project(folder, preset, inputs, clusters, key)
     print(f"Wrote a '{preset}' project to {folder}. Look over its params.yaml, then run `dvc repro` there.")
 
 
