@@ -31,6 +31,7 @@ PRELOADED = [
 ]
 # Python's audit events for changes to the file system, apart from opening a file for writing.
 CHANGING_EVENTS = {"os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.link", "os.symlink"}
+BLOCK_BYTES = 4096
 KILLED = -signal.SIGKILL
 TIMEOUT_SECONDS = 600
 
@@ -112,7 +113,8 @@ class _Watcher:
             return
         if self.fault.kind == "kill":
             os.kill(os.getpid(), signal.SIGKILL)
-        # From here on, no folder can be made, and every write fails after a file's first bytes, in compiled code too.
-        resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64))
+        # From here on no folder can be made, and a file gets no block or just one, in compiled code too.
+        limit = BLOCK_BYTES * (self.fault.at % 2)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
         if event == "os.mkdir" and not path.exists():
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -47,7 +47,7 @@ class OutputKind:
         with METRICS.write(out) as partial:
             partial.write_text(text)
 
-    `is_ours` tells whether an existing file is one of this kind that Impasto wrote. Without it, nothing is ever
+    `is_ours` tells whether an existing file is one of this kind that Impasto wrote. Without it, only an empty file is
     replaced. `keeps_earlier` is for files that the same command cannot make again, such as a picture that was drawn
     under other conditions: a file that differs from its successor moves to the folder `.earlier` beside it.
     """
@@ -62,6 +62,8 @@ class OutputKind:
         check_parents(path)
         if not os.path.lexists(path):
             return
+        if path.is_file() and path.stat().st_size == 0:
+            return  # An empty file, as `mktemp` or a full disk leaves it, holds nothing to lose.
         if self.is_ours is None:
             raise ImpastoError(f"{path} already exists. Delete it, or choose another name.")
         if not path.is_file() or not self.is_ours(path):
@@ -77,7 +79,7 @@ class OutputKind:
             yield partial
             # A file may have appeared while the block ran.
             self.check(path)
-            if self.keeps_earlier and path.exists() and not filecmp.cmp(path, partial, shallow=False):
+            if self.keeps_earlier and _would_be_lost(path, partial):
                 _set_aside(path)
 
 
@@ -96,6 +98,10 @@ def check_parents(path: Path) -> None:
             return
         if os.path.lexists(parent):
             raise ImpastoError(f"{path} cannot be written, because {parent} is no folder. Choose another name.")
+
+
+def _would_be_lost(earlier: Path, successor: Path) -> bool:
+    return earlier.exists() and earlier.stat().st_size > 0 and not filecmp.cmp(earlier, successor, shallow=False)
 
 
 def _set_aside(path: Path) -> None:

@@ -32,6 +32,13 @@ def test_a_users_file_stays(kind):
     assert OUT.read_text() == "mine"
 
 
+@pytest.mark.parametrize("kind", [REPORT, PICTURE, OutputKind("archive")])
+def test_an_empty_file_is_replaced(kind):
+    OUT.touch()
+    write(kind, "MARK")
+    assert [path.read_text() for path in Path().iterdir()] == ["MARK"]
+
+
 def test_a_file_that_appears_during_the_work_stays():
     with pytest.raises(ImpastoError), REPORT.write(OUT) as partial:
         partial.write_text("MARK")

@@ -44,17 +44,23 @@ def _open_live(folder: Path) -> "Live":
     from dvclive import Live
     from scmrepo.exceptions import SCMError
 
-    class LiveBeforeFirstCommit(Live):
-        """DVCLive fails in a git repository without commits, as in a new project. It needs none to write its files."""
+    class TolerantLive(Live):
+        """DVCLive, without two of its ways to stop a run."""
 
         def _init_dvc(self) -> None:
+            # It fails in a git repository without commits, as in a new project, but needs none to write its files.
             with suppress(SCMError):
                 super()._init_dvc()
+
+        def post_data_to_studio(self) -> None:
+            # Even when offline, it parses every table in its folder at every step, and fails on a foreign one.
+            if os.environ["DVC_STUDIO_OFFLINE"] != "true":
+                super().post_data_to_studio()
 
     # Otherwise a login to DVC Studio, which holds for all projects, would upload the sample grids.
     os.environ.setdefault("DVC_STUDIO_OFFLINE", "true")
     # Without `resume`, DVCLive deletes whole folders, with any files that a user keeps in them.
-    return LiveBeforeFirstCommit(str(folder), resume=True, dvcyaml=None, save_dvc_exp=False)
+    return TolerantLive(str(folder), resume=True, dvcyaml=None, save_dvc_exp=False)
 
 
 class DvcLiveObserver(Observer):
@@ -70,7 +76,9 @@ class DvcLiveObserver(Observer):
         SUMMARY.check(summary)
         summary.unlink(missing_ok=True)
         for curve in self.folder.glob("plots/metrics/*.tsv"):
-            if curve.read_bytes().startswith(f"step\t{curve.stem}".encode()):
+            contents = curve.read_bytes()
+            # A kill or a full disk can leave an empty one, to which DVCLive would append rows without a heading.
+            if not contents or contents.startswith(f"step\t{curve.stem}".encode()):
                 curve.unlink()
         for grid in self._grids().values():
             grid.unlink()
