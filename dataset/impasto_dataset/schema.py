@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Literal, Self, cast
+from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,6 +20,8 @@ from impasto_core.inputs.numbers import parse_number
 from impasto_core.settings import Settings
 
 Floats = NDArray[np.float32]
+# A NumPy array or a PyTorch tensor, which this package does not import.
+Array = TypeVar("Array", bound=Any)
 # A function from N texts to their embeddings, [N, dimensions].
 Embed = Callable[[list[str]], Floats]
 # What a user may ask of one field: a text, several texts, or weights by name.
@@ -418,7 +420,7 @@ class Schema(Settings):
                 columns[:] = parts[name]
         return c
 
-    def split(self, c: Floats) -> dict[str, Floats]:
+    def split(self, c: Array) -> dict[str, Array]:
         """Return a view of each field's columns of `c`, [N, width], by the field's name."""
         views = {}
         start = 0

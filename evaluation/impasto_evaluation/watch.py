@@ -20,8 +20,10 @@ from impasto_training.watch.observer import Observer, Sampler
 
 log = logging.getLogger("impasto")
 
-# About what it takes to load the feature network, pass the real pictures through it and measure once.
-START_SECONDS = 10
+# About what it takes to load the feature network, pass the real pictures through it and measure once, on one core.
+START_SECONDS = 6
+# About what each further measurement takes at most.
+MEASURE_SECONDS = 2
 # Probes need more real pictures than the distance needs samples, and an entry needs this many to be probed.
 REAL_PER_SAMPLE = 2
 MIN_ENTRY_SUPPORT = 10
@@ -81,7 +83,11 @@ class QualityObserver(Observer):
 
     def measure(self, sample: Sampler, progress: Progress) -> dict[str, float]:
         """Score this snapshot if there is time for it."""
-        if not self._is_possible or not self._has_time(progress):
+        if not self._is_possible:
+            return {}
+        if not self._has_time(progress):
+            if progress.is_finished:
+                log.info("The run was too short to measure its snapshots. `watch: {share: 1}` measures them anyway.")
             return {}
         if self._judge is None:
             began = time.monotonic()
@@ -104,12 +110,12 @@ class QualityObserver(Observer):
         if share == 1:
             return True
         command_seconds = progress.elapsed_seconds + progress.remaining_seconds
-        if not self._measure_seconds:
-            # The end of a long run is measured even if the command that completes it is short.
-            paying_seconds = command_seconds + (progress.earlier_seconds if progress.is_finished else 0)
-            return share * paying_seconds >= START_SECONDS
+        has_started = bool(self._measure_seconds)
         if progress.is_finished:
-            return True
+            # The end of a long run is measured even if the command that completes it is short.
+            return has_started or share * (progress.earlier_seconds + command_seconds) >= START_SECONDS
+        if not has_started:
+            return share * command_seconds >= START_SECONDS + MEASURE_SECONDS
         cost = min(self._measure_seconds)
         # What is left after the start and the last snapshot is released evenly as the command goes on.
         spare_seconds = share * command_seconds - self._start_seconds - cost

@@ -30,7 +30,7 @@ def test_real_pictures_score_better_than_one_picture_repeated(gallery):
 
 
 class SimulatedRun:
-    """A clock, and a judge that takes 6 seconds to load and 2 to score."""
+    """A clock, and a judge that takes 4 seconds to load and 2 to score."""
 
     def __init__(self, monkeypatch):
         self.now = 0.0
@@ -41,7 +41,7 @@ class SimulatedRun:
         return self.now
 
     def load_judge(self, *arguments):
-        self.now += 6
+        self.now += 4
         return self
 
     def score(self, sample):
@@ -63,7 +63,7 @@ class SimulatedRun:
         return measured
 
 
-@pytest.mark.parametrize(("seconds", "count"), [(5, 0), (150, 0), (200, 2), (400, 6), (3600, 10)])
+@pytest.mark.parametrize(("seconds", "count"), [(5, 0), (100, 0), (130, 1), (220, 3), (420, 7), (3600, 10)])
 def test_measuring_keeps_to_its_share_and_includes_the_last_snapshot(seconds, count, gallery, monkeypatch):
     run = SimulatedRun(monkeypatch)
     measured = run.measured_snapshots(gallery, seconds)

@@ -117,8 +117,8 @@ class Trainer:
                 is_last_step = loop.world.any(is_finished or stop.is_set())
                 self._keep_records(loop, is_finished, is_last_step)
 
-                bar.total = self.budget.expected_steps(self.steps_done) * self.recipe.images_per_step
                 bar.set_postfix_str(self._postfix(), refresh=False)
+                bar.total = self.budget.expected_steps(self.steps_done) * self.recipe.images_per_step
                 bar.update(self.recipe.images_per_step)
                 if is_last_step:
                     break
@@ -134,7 +134,9 @@ class Trainer:
             settings = self.recipe.settings
             kimg = settings.kimg if settings.minutes is None else self.images_seen / 1000
         if kimg is not None:
-            self._take_snapshot(loop, kimg, is_finished)
+            # A snapshot may have something to say, which must not run into the progress bar.
+            with tqdm.external_write_mode(file=sys.stderr):
+                self._take_snapshot(loop, kimg, is_finished)
             return
         if schedule.is_row_due(self.steps_done, self.steps_done - self._last_row_step, expected_steps):
             self._add_row(scores={})
