@@ -10,11 +10,14 @@ from impasto.studio.workspace import Json
 from impasto_core.inputs.names import UNKNOWN
 from impasto_dataset.schema import WILDCARD, AnyField, Choice, Number, Text
 
+COMMON_SHAPES = ((9, 16), (2, 3), (3, 4), (1, 1), (4, 3), (3, 2), (16, 9))
+
 
 def describe_field(model: Model, field: AnyField) -> Json:
     """Return a field's `name`, its `kind`, and the `values` that the page offers for it.
 
-    A number field also has `sliders`, with the range and the step for each of its quantities.
+    A number field also has `sliders`, with the range and the step for each of its quantities, and
+    `shortcuts`, which are values with names.
     """
     if isinstance(field, Text):
         kind = "tags" if field.tags else "text"
@@ -22,8 +25,23 @@ def describe_field(model: Model, field: AnyField) -> Json:
     if isinstance(field, Number):
         ranges = zip(field.lowest, field.highest, strict=True)
         sliders = [_slider(lowest, highest, field.whole) for lowest, highest in ranges]
-        return {"name": field.name, "kind": field.kind, "values": _spread_values(field, sliders), "sliders": sliders}
+        return {
+            "name": field.name,
+            "kind": field.kind,
+            "values": _spread_values(field, sliders),
+            "sliders": sliders,
+            "shortcuts": _common_shapes(field) if field == model.schema.aspect else [],
+        }
     return {"name": field.name, "kind": field.kind, "values": field.values}
+
+
+def _common_shapes(field: Number) -> list[Json]:
+    """Return the usual aspect ratios that lie within, or within a tenth of, those that the model has seen."""
+    return [
+        {"name": f"{width}:{height}", "value": round(width / height, 4)}
+        for width, height in COMMON_SHAPES
+        if field.lowest[0] / 1.1 <= width / height <= field.highest[0] * 1.1
+    ]
 
 
 def _slider(lowest: float, highest: float, is_whole: bool) -> Json:

@@ -59,7 +59,7 @@ SLOW_ENDPOINTS: dict[str, Endpoint] = {
     "nearest": judging.nearest,
     "dataset": judging.dataset,
 }
-SEARCHES: dict[str, Callable[..., None]] = {"invert": uploads.invert, "make-video": videos.make}
+SEARCHES: dict[str, Callable[..., None]] = {"invert": uploads.invert, "tune": uploads.tune, "make-video": videos.make}
 FILES: dict[str, Endpoint] = {
     r"videos/{name:\w+\.mp4}": videos.file,
     "favourites/{name:[^/]+}": favourites.image,

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ from impasto_core.errors import ImpastoError
 from impasto_dataset.dataset import Dataset
 from impasto_evaluation.datasets import find_training_dataset
 from impasto_evaluation.settings import EvaluateSettings
+from impasto_training.storage.snapshots import keep_snapshot
 
 Json = dict[str, Any]
 
@@ -39,11 +41,15 @@ class Options:
 
 
 class Workspace:
-    """A model as the endpoints use it. `replay.latent(steps)` gives the latent of any picture that the page names."""
+    """A model as the endpoints use it. `replay.latent(steps)` gives the latent of any picture that the page names.
 
-    def __init__(self, model: Model, options: Options) -> None:
+    `tuned_folder` holds the tuned copies of the studio's model, whichever version they were tuned from.
+    """
+
+    def __init__(self, model: Model, options: Options, tuned_folder: Path) -> None:
         self.model = model
         self.options = options
+        self.tuned_folder = tuned_folder
         self.fingerprint = model.card.fingerprint
         self.dataset_folder = options.dataset or find_training_dataset(model.stored)
         self.encoder = EncoderGate(model)
@@ -64,6 +70,11 @@ class Workspace:
                 picture.thumbnail((size, size))
         return [data_url(picture) for picture in pictures]
 
+    def keep_model(self) -> None:
+        """Keep a running training from thinning out this model, if it is a snapshot that is still there."""
+        with suppress(FileNotFoundError):
+            keep_snapshot(self.model.stored.folder)
+
     def upscaler_for(self, size: int | None) -> Path | None:
         """Return the studio's upscaler, if it has one and `size` is larger than the model's pictures."""
         is_enlarged = size is not None and size > self.model.card.resolution
@@ -80,3 +91,9 @@ def png_bytes(picture: Image.Image) -> bytes:
 def data_url(picture: Image.Image) -> str:
     """Return a picture as an address that holds it, for an `<img>` of the page."""
     return f"data:image/png;base64,{base64.b64encode(png_bytes(picture)).decode()}"
+
+
+def from_data_url(address: str) -> Image.Image:
+    """Return the picture that `data_url` put into an address."""
+    _header, _, data = address.partition(",")
+    return Image.open(io.BytesIO(base64.b64decode(data)), formats=["PNG"])

@@ -5,8 +5,11 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import expect
 
+import impasto
+from comparisons import largest_difference
 from impasto import edit
-from impasto.boards import save_pictures
+from impasto.boards import open_pictures, save_pictures
+from impasto.studio.endpoints import uploads
 from makers import encoded, noise
 from studio_page import (
     CENTRE,
@@ -18,6 +21,7 @@ from studio_page import (
     inspect_seed,
     keep_seed,
     picture_of,
+    run_shown_python,
     settle,
     shown,
     slider,
@@ -107,3 +111,25 @@ def test_an_inversion_can_be_watched_stopped_reloaded_and_refined(page, model):
     expect(button(page, "Variation 8")).to_be_visible()
     settle(page)
     assert_shows(page, CENTRE, likeness)
+
+
+def test_tuning_goes_on_with_a_model_of_its_own_that_edits_accept(page, model, server, monkeypatch):
+    monkeypatch.setattr(uploads, "INVERSION_STEPS", 5)
+    monkeypatch.setattr(uploads, "TUNING_STEPS", 5)
+    upload(page, "mine.png", encoded(noise(0)))
+    expect(page.locator("#distance")).to_contain_text("Step 5 of 5")
+
+    button(page, "Make it faithful").click()
+
+    expect(button(page, "Current picture")).to_be_visible()
+    expect(page.locator("#version option:checked")).to_have_text("Tuned to mine")
+    tuned = impasto.load("models/main.tuned/mine", "cpu")
+    (latent,) = open_pictures(tuned, next(tuned.beside("favourites").iterdir()))
+    assert_shows(page, CENTRE, picture_of(tuned, latent))
+
+    server.restart()
+    page.reload()
+    button(page, "Variation 1").click()
+    edited = shown(page, CENTRE)
+    button(page, "Current picture").click()
+    assert largest_difference(run_shown_python(page), edited) <= 1

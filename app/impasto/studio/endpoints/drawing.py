@@ -36,6 +36,8 @@ def draw(workspace: Workspace, request: messages.Draw) -> list[str]:
 
 def describe(workspace: Workspace, request: messages.OnePicture) -> Json:
     """Return a picture's image, with a name for its file and the code that makes it."""
+    # Whatever is refined, kept or downloaded has been opened large first.
+    workspace.keep_model()
     latent = workspace.replay.latent(request.picture)
     if "seed" in latent.origin:
         file_name = f"seed{latent.origin['seed']:04d}.png"

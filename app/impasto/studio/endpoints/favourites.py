@@ -20,7 +20,7 @@ def listing(workspace: Workspace, request: messages.Nothing) -> list[Json]:
     for name, path in _files(workspace).items():
         try:
             record = read_record(path)
-            start = start_of(workspace, record, str(path))
+            start = start_of(workspace.model, record, str(path))
         except ImpastoError as error:
             favourites.append({"name": name, "model": None, "picture": None, "problem": str(error)})
         else:

@@ -34,10 +34,9 @@ def review(workspace: Workspace, request: messages.Nothing) -> Json:
     return {"questions": [asdict(question) for question in questions], "score": _score(questions)}
 
 
-def begin_review(workspace: Workspace, request: messages.Nothing) -> Json:
-    """Draw the samples of a new review, and return its questions."""
+def begin_review(workspace: Workspace, request: messages.Nothing) -> None:
+    """Draw the samples of a new review."""
     start_review(workspace.model.stored, workspace.collection.dataset, REVIEW_PICTURES)
-    return review(workspace, request)
 
 
 def answer(workspace: Workspace, request: messages.Answer) -> Json:

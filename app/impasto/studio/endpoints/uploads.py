@@ -1,10 +1,14 @@
-"""The endpoints for pictures that the user brings: opened from their records, or else inverted."""
+"""The endpoints for pictures that the user brings: opened from their records, or else inverted and tuned to."""
+
+import itertools
+from pathlib import Path
 
 from PIL import Image
 from pydantic import ValidationError
 
-from impasto import inversion
+from impasto import inversion, tuning
 from impasto.latents import Latent
+from impasto.model import Model
 from impasto.provenance import Cell, Record, read_record
 from impasto.studio import messages
 from impasto.studio.fields import as_controls
@@ -12,11 +16,12 @@ from impasto.studio.pictures import steps
 from impasto.studio.pictures.store import StoredLatent, read_latent, store_latent
 from impasto.studio.versions import ModelGone, Versions
 from impasto.studio.workers import Progress
-from impasto.studio.workspace import Json, Workspace, data_url
+from impasto.studio.workspace import Json, Workspace, data_url, from_data_url
 from impasto_core.errors import ImpastoError
 from impasto_core.inputs.pictures import open_picture
 
 INVERSION_STEPS = 300
+TUNING_STEPS = 350
 STEPS_PER_REPORT = 5
 
 
@@ -32,12 +37,12 @@ def open_recorded(versions: Versions, upload: messages.Upload) -> Json | None:
     except ModelGone:
         return None
 
-    start = start_of(workspace, record, upload.name)
+    start = start_of(workspace.model, record, upload.name)
     conditions = as_controls(workspace.model, start.conditions) if isinstance(start, steps.FromSeed) else {}
     return {"model": record.model, "picture": [start.model_dump()], "conditions": conditions}
 
 
-def start_of(workspace: Workspace, record: Record, file_name: str) -> steps.FromSeed | steps.FromStore:
+def start_of(model: Model, record: Record, file_name: str) -> steps.FromSeed | steps.FromStore:
     """Return the step that starts with the first picture of a file's record."""
     try:
         cell = record.cells[0][0]
@@ -47,15 +52,16 @@ def start_of(workspace: Workspace, record: Record, file_name: str) -> steps.From
     except (LookupError, ValidationError):
         raise ImpastoError(f"The record in {file_name} is damaged. Use `impasto invert`.") from None
     code = f"open_pictures(model, {file_name!r})[0]"
-    return store_latent(workspace.model, StoredLatent(model=record.model, cell=cell, code=code))
+    return store_latent(model, StoredLatent(model=record.model, cell=cell, code=code))
 
 
 def invert(workspace: Workspace, upload: messages.Upload, progress: Progress) -> None:
     """Search for the latent of an uploaded picture, and report the likeness every few steps."""
     model = workspace.model
     _check_picture(upload, model.card.resolution)
+    workspace.keep_model()
     with upload.as_file() as path:
-        target = data_url(Image.fromarray(inversion.picture_pixels(path, model.card.resolution, "stretch")))
+        target = Image.fromarray(inversion.picture_pixels(path, model.card.resolution, "stretch"))
 
         def watch(step: int, latents: list[Latent]) -> None:
             progress.give_way()
@@ -63,8 +69,8 @@ def invert(workspace: Workspace, upload: messages.Upload, progress: Progress) ->
                 code = f"invert(model, [{upload.name!r}], steps={INVERSION_STEPS})[0]"
                 if step < INVERSION_STEPS:
                     code += f"  # The studio stopped it at step {step}."
-                cell = Cell.of(latents[0]).model_dump()
-                progress.send(_describe_likeness(workspace, latents[0], target) | {"cell": cell, "code": code})
+                to_store = {"cell": Cell.of(latents[0]).model_dump(), "code": code, "target": data_url(target)}
+                progress.send(_describe_likeness(workspace, latents[0], target) | {"to_store": to_store})
 
         inversion.invert(model, [path], steps=INVERSION_STEPS, vgg=workspace.options.vgg, watch=watch)
 
@@ -86,16 +92,42 @@ def store(workspace: Workspace, request: messages.Likeness) -> list[Json]:
 
 def likeness(workspace: Workspace, request: messages.OnePicture) -> Json:
     """Describe a stored likeness as the inversion last reported it."""
-    start = request.picture[0]
+    return _describe_likeness(workspace, *_read_likeness(workspace, request.picture))
+
+
+def tune(workspace: Workspace, request: messages.OnePicture, progress: Progress) -> None:
+    """Tune a copy of the model until a likeness is its target. The last report names the copy and the picture."""
+    pivot, target = _read_likeness(workspace, request.picture)
+    name = Path(pivot.origin["file"]).stem
+    folder = workspace.tuned_folder / name
+    for number in itertools.count(2):
+        if not folder.exists():
+            break
+        folder = workspace.tuned_folder / f"{name} ({number})"
+
+    def watch(step: int, pictures: list[Image.Image]) -> None:
+        progress.give_way()
+        if step % STEPS_PER_REPORT == 0:
+            progress.send({"image": data_url(pictures[0]), "step": step, "steps": TUNING_STEPS})
+
+    vgg = workspace.options.vgg
+    tuned = tuning.tune(workspace.model, [target], folder, TUNING_STEPS, [pivot], vgg=vgg, watch=watch)
+    start = start_of(tuned.model, read_record(tuned.paths[0]), str(tuned.paths[0]))
+    progress.send({"model": tuned.model.card.fingerprint, "picture": [start.model_dump()]})
+
+
+def _read_likeness(workspace: Workspace, picture: steps.Picture) -> tuple[Latent, Image.Image]:
+    """Return the latent that an inversion found, and the square picture that it imitates."""
+    start = picture[0]
     target = read_latent(workspace.model, start).target if isinstance(start, steps.FromStore) else None
     if target is None:
         raise ImpastoError("This picture did not come from an inversion. Drop a picture in to start one.")
-    return _describe_likeness(workspace, workspace.replay.latent([start]), target)
+    return workspace.replay.latent([start]), from_data_url(target)
 
 
-def _describe_likeness(workspace: Workspace, latent: Latent, target: str) -> Json:
+def _describe_likeness(workspace: Workspace, latent: Latent, target: Image.Image) -> Json:
     return {
-        "target": target,
+        "target": data_url(target.resize(latent.natural_size)),
         "image": workspace.images([latent])[0],
         "step": latent.origin["steps"],
         "steps": INVERSION_STEPS,

@@ -7,7 +7,7 @@ import { byId } from "./page/dom.js";
 import { ignoreStrayRepeats } from "./page/gestures.js";
 import { setUpNotices } from "./page/notices.js";
 import { ask, listModels } from "./page/server.js";
-import { restoreState, watch } from "./page/state.js";
+import { finishGesture, restoreState, watch } from "./page/state.js";
 import { setUpCreate } from "./views/create.js";
 import { setUpDataset } from "./views/dataset.js";
 import { setUpDirections } from "./views/directions.js";
@@ -58,6 +58,7 @@ watch(
   (state) => state.model,
   async () => {
     if (JSON.stringify(await ask("about")) !== JSON.stringify(model)) {
+      finishGesture();
       location.reload();
     }
   },

@@ -107,7 +107,8 @@ function controlsFor(field) {
     return field.values.map((value) => weightSlider(field, value));
   }
   if (field.kind === "number") {
-    return field.sliders.length <= MOST_SLIDERS ? numberSliders(field) : textBox({ ...field, values: [] });
+    const hasFewQuantities = field.sliders.length <= MOST_SLIDERS;
+    return hasFewQuantities ? [...numberSliders(field), shortcutChips(field)] : textBox({ ...field, values: [] });
   }
   return isChoice(field) ? valuePicker(field) : textBox(field);
 }
@@ -161,6 +162,21 @@ function numberSliders(field) {
     });
     return row;
   });
+}
+
+/** Make a chip for each value of a number field that has a name, such as the aspect ratio 3:2. */
+function shortcutChips(field) {
+  const chips = field.shortcuts.map(({ name, value }) => {
+    const chip = button(name, () => setCondition(field, value));
+    watch(
+      () => state.conditions[field.name] === value,
+      (isChosen) => {
+        chip.ariaPressed = isChosen;
+      },
+    );
+    return chip;
+  });
+  return element("div", { className: "chips" }, ...chips);
 }
 
 /** Return text as a search compares it: without case, accents, hyphens or underscores. */

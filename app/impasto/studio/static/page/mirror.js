@@ -68,7 +68,7 @@ export function mirror(region, endpoint, requestOf, draw) {
   catchUp();
   return () => {
     revision += 1;
-    catchUp();
+    return catchUp();
   };
 }
 

@@ -100,7 +100,8 @@ function followAddress() {
   }
 }
 
-function finishGesture() {
+/** Write a gesture that is still under way into the address now. */
+export function finishGesture() {
   if (unrecorded !== null) {
     const { gesture, timer } = unrecorded;
     clearTimeout(timer);

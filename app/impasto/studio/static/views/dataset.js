@@ -1,7 +1,7 @@
 // The training pictures in the Judge view, all of them or those with one value of a field.
 
 import { INITIAL_STATE } from "../page/address.js";
-import { byId, setOptions } from "../page/dom.js";
+import { byId, drawList, setOptions } from "../page/dom.js";
 import { mirror } from "../page/mirror.js";
 import { modelAddress } from "../page/server.js";
 import { state, update, updateWithin } from "../page/state.js";
@@ -33,7 +33,8 @@ export function setUpDataset(model) {
     valueSelect.value = value;
     valueSelect.hidden = values.length === 0;
     byId("browse-count").textContent = `${total.toLocaleString()} pictures`;
-    byId("items").replaceChildren(...items.map(({ index, label }) => figure(modelAddress(`items/${index}`), label)));
+    const labelByImage = new Map(items.map(({ index, label }) => [modelAddress(`items/${index}`), label]));
+    drawList(byId("items"), [...labelByImage.keys()], (image) => figure(image, labelByImage.get(image)));
     byId("more-items").hidden = items.length >= Math.min(total, MOST_SHOWN);
   }
 

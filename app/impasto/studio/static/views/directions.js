@@ -32,6 +32,7 @@ export function setUpDirections(model) {
   }
 
   const refresh = mirror(byId("directions"), "directions", () => (state.view === "refine" ? {} : null), draw);
+  watch(() => state.view, refresh, { immediately: false });
   watch(() => state.pending, drawAmounts);
   setUpMarking(refresh);
   setUpPrincipal(model, refresh);

@@ -6,9 +6,9 @@ import { clearError } from "../page/notices.js";
 import { ask, reports, upload, withName } from "../page/server.js";
 import { state, update, watch } from "../page/state.js";
 import { refine } from "../page/steps.js";
-import { useModel } from "./versions.js";
+import { refreshVersions, useModel } from "./versions.js";
 
-/** The search that is under way, if any: its `controller`, which stops it, and a promise that it has `ended`. */
+/** The inversion or tuning that is under way, if any: its `controller`, which stops it, and a promise that it has `ended`. */
 let search = null;
 let refreshLikeness;
 
@@ -31,6 +31,10 @@ export function setUpInvert() {
     await stopSearch();
     refine(state.likeness);
   };
+  byId("tune").onclick = async () => {
+    await stopSearch();
+    await startSearch(runTuning);
+  };
 
   const request = () => (state.view === "invert" && state.likeness.length > 0 ? { picture: state.likeness } : null);
   refreshLikeness = mirror(byId("inversion"), "likeness", request, drawReport);
@@ -51,10 +55,16 @@ async function bringIn(file) {
 
   await stopSearch();
   update({ view: "invert", inspected: [], likeness: [] });
+  await startSearch((signal) => runInversion(file, signal));
+}
+
+/** Make `run(signal)` the search that is under way, and wait until it has ended. */
+async function startSearch(run) {
   const controller = new AbortController();
-  const ended = runSearch(file, controller.signal).finally(() => {
+  const ended = run(controller.signal).finally(() => {
     search = null;
     drawButtons();
+    refreshLikeness();
   });
   search = { controller, ended };
   drawButtons();
@@ -75,7 +85,7 @@ async function openRecorded({ model, picture, conditions }) {
 }
 
 /** Show the search as it goes. When it ends or is stopped, the likeness on the screen enters the state. */
-async function runSearch(file, signal) {
+async function runInversion(file, signal) {
   const fingerprint = state.model;
   let lastReport = null;
   drawWaiting();
@@ -84,9 +94,28 @@ async function runSearch(file, signal) {
     drawReport(report);
   }
   if (lastReport !== null && fingerprint === state.model) {
-    const { cell, code, target } = lastReport;
-    update({ likeness: await ask("store", { cell, code, target }) });
-    refreshLikeness();
+    update({ likeness: await ask("store", lastReport.to_store) });
+  }
+}
+
+/** Show the likeness turning into the user's picture, and then go on to refine it with the tuned model. */
+async function runTuning(signal) {
+  byId("tune").disabled = true;
+  byId("progress").removeAttribute("value");
+  let tuned = null;
+  for await (const report of reports("tune", JSON.stringify({ picture: state.likeness }), signal)) {
+    if (report.model) {
+      tuned = report;
+    } else {
+      byId("likeness").src = report.image;
+      byId("distance").textContent = `Tuning, step ${report.step} of ${report.steps}`;
+      byId("progress").value = report.step / report.steps;
+    }
+  }
+  if (tuned !== null) {
+    await refreshVersions();
+    await useModel(tuned.model, { isFollowing: false });
+    refine(tuned.picture);
   }
 }
 
@@ -101,6 +130,7 @@ function drawWaiting() {
   byId("progress").removeAttribute("value");
   byId("distance").textContent = "Getting ready. The first time, this downloads VGG16 (550 MB).";
   byId("refine-likeness").disabled = true;
+  byId("tune").disabled = true;
 }
 
 function drawReport({ target, image, step, steps, lpips }) {
@@ -109,6 +139,7 @@ function drawReport({ target, image, step, steps, lpips }) {
   byId("distance").textContent = `Step ${step} of ${steps}, distance ${lpips.toFixed(3)}`;
   byId("progress").value = step / steps;
   byId("refine-likeness").disabled = false;
+  byId("tune").disabled = false;
 }
 
 function drawButtons() {

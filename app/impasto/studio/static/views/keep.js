@@ -11,8 +11,15 @@ import { isAvailable, useModel } from "./versions.js";
 /** Set up the wall of favourites. */
 export function setUpKeep() {
   const wall = byId("favourites");
+  let drawn = "";
 
   function draw(favourites) {
+    // The click that brings the window to the front reads the list again, and must still find its button.
+    const wanted = JSON.stringify([state.model, favourites]);
+    if (wanted === drawn) {
+      return;
+    }
+    drawn = wanted;
     const hadFocus = wall.contains(document.activeElement);
     wall.replaceChildren(...favourites.map((favourite) => card(favourite, refresh)));
     if (hadFocus) {

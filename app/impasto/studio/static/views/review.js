@@ -34,11 +34,11 @@ export function setUpReview(model) {
       }
     },
   );
-  watch(() => state.question, draw);
+  watch(() => state.question, draw, { immediately: false });
 
   byId("begin").onclick = async () => {
-    review = await waitFor(ask("begin-review"), "Drawing the pictures to judge…");
-    draw();
+    await waitFor(ask("begin-review"), "Drawing the pictures to judge…");
+    await refresh();
     byId("yes").focus();
   };
   byId("yes").onclick = () => answer(true);
