@@ -26,8 +26,8 @@ from impasto_training.recipes import make_recipe
 from impasto_training.recipes.base import Gan, GanSettings
 from impasto_training.storage.checkpoints import Checkpoint
 from impasto_training.storage.model_files import MODEL, serialise
-from impasto_training.storage.planning import Plan, Request, plan_run, rebuild_settings
 from impasto_training.storage.runs import Run, open_run
+from impasto_training.storage.starting.planning import Plan, Request, plan_run, rebuild_settings
 from impasto_training.trainer import Trainer, follow
 from impasto_training.watch.observer import Observer
 from impasto_training.watch.report_folder import ReportFolder
@@ -49,7 +49,7 @@ def train(
     observers: Sequence[Observer] = (),
     script_recipe: type[Gan] | None = None,
 ) -> None:
-    """Train for `settings.kimg` or `settings.minutes`, going on from earlier work where `storage.planning` finds some.
+    """Train for `settings.kimg` or `settings.minutes`, going on from any earlier work that `plan_run` finds.
 
     `stated` holds the settings as the user gave them; by default, those that were passed to the settings' class. With
     `match_code`, only a run that this very source code began is resumed, and with `restart` none is. The curves and

@@ -42,6 +42,11 @@ def test_a_picture_and_a_direction_find_the_model_that_made_them(first, cli):
     assert f"models/main@{first}" in cli("regenerate", "models/main", "pictures/seed0001.png", "--out", "again.png")
     assert Path("again.png").read_bytes() == Path("pictures/seed0001.png").read_bytes()
 
+    cli("shift", "models/main", 1, "--direction", "warmer", "--out", "from-seed.png")
+    cli("shift", "models/main", "pictures/seed0001.png", "--direction", "warmer", "--out", "from-picture.png")
+    assert Path("from-seed.png").read_bytes() == Path("shifted.png").read_bytes()
+    assert Path("from-picture.png").read_bytes() == Path("shifted.png").read_bytes()
+
 
 def test_only_prune_models_deletes_an_earlier_model_and_it_asks_first(first, cli, monkeypatch):
     cli("prune", "--all")

@@ -31,7 +31,7 @@ def test_damage_in_any_file_is_noticed(file, damage, copied_model):
 def test_a_card_that_does_not_fit_the_weights_or_comes_from_a_later_impasto_is_refused(copied_model):
     card = json.loads((copied_model / "model.json").read_text())
     card["settings"]["network"]["w_dim"] = 99
-    for change, message in (({}, "damaged"), ({"version": 99}, "Upgrade")):
+    for change, message in (({}, "damaged"), ({"version": 99}, "Upgrade"), ({"fingerprint": "../x"}, "fingerprint")):
         (copied_model / "model.json").write_text(json.dumps(card | change))
         with pytest.raises(ImpastoError, match=message):
             impasto.load(copied_model)

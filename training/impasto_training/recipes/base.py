@@ -36,7 +36,7 @@ class GanSettings(TrainSettings):
 
     recipe: str
     script: Script | None = None
-    # Whether a new run may go on from this model's earlier weights; see `storage.planning`.
+    # Whether a new run may go on from this model's earlier weights; see `storage.starting.planning`.
     warm_start: bool = True
 
     def resolve(self, resolution: int, pictures: int) -> Self:

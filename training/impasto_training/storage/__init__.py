@@ -2,11 +2,10 @@
 
 | Subject | Modules |
 |---|---|
-| A model's folder | `model_files` is the format, `saving` writes it, `models` loads it |
-| What a model knows of its dataset | `frequencies` |
-| Finding a model | `locating` reads a model's name, `history` keeps the earlier ones |
-| A run's folder | `runs`, `checkpoints` |
-| How a run begins | `planning` decides, with the help of `comparing` and `inventory` |
-| Beginning with earlier weights | `warm_starts` reads them, `transfer` copies them |
+| A model's folder | `model_files` is the format, `saving` writes it, and `models` loads it |
+| What a model knows of its dataset | `frequencies`; `sharing` takes out what an old model knew too much |
+| Finding a model | `locating` reads a model's name, and `history` keeps the earlier ones |
+| A run's folder | `runs`, with its `checkpoints`, its `snapshots` and the `inventory` of its pictures |
+| How a run begins | `starting` |
 | NVIDIA's files | `importing` |
 """

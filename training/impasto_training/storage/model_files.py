@@ -69,7 +69,8 @@ class WarmStart(Settings):
 class ModelCard(Settings):
     """The contents of model.json. An imported model has no `dataset_fingerprint` and no `images_seen`."""
 
-    fingerprint: str
+    # It names folders, and a model may come from anybody.
+    fingerprint: str = Field(pattern=r"^[0-9a-f]{16}$")
     architecture: str
     resolution: Resolution
     synthetic: bool

@@ -54,7 +54,7 @@ def shift(
         raise ImpastoError("Give either --to, with or without --from, or --direction.")
     strength_values = parse_numbers(strengths)
     destination = Destination(out, size, upscaler)
-    opened = open_arguments(model, pictures, parse_conditions(condition, aspect), psi, device)
+    opened = open_arguments(model, pictures, parse_conditions(condition, aspect), psi, device, direction)
     destination.check(opened.latents, rows=len(opened.latents), columns=len(strength_values))
 
     from impasto import edit

@@ -39,11 +39,17 @@ class OpenedPictures:
 
 
 def open_arguments(
-    model: Path, arguments: Sequence[str], conditions: dict[str, str], psi: float, device: str | None
+    model: Path,
+    arguments: Sequence[str],
+    conditions: dict[str, str],
+    psi: float,
+    device: str | None,
+    direction: str | None = None,
 ) -> OpenedPictures:
     """Load a model and find the latents that picture arguments name.
 
-    `conditions` and `psi` apply to seeds, and an argument's own conditions win. A PNG brings its own.
+    `conditions` and `psi` apply to seeds, and an argument's own conditions win. A PNG brings its own. If an earlier
+    model made the PNGs, or the saved `direction` that is to move them, that model is loaded in place of `model`.
     """
     sources = [parse_picture(argument) for argument in arguments]
     seed_count = sum(len(source.seeds) for source in sources if isinstance(source, SeededPictures))
@@ -52,7 +58,7 @@ def open_arguments(
 
     from impasto.boards import open_pictures
 
-    loaded = impasto.load(model, device)
+    loaded = _maker_of(impasto.load(model, device), sources, direction)
     groups = []
     for source in sources:
         if isinstance(source, SeededPictures):
@@ -60,6 +66,19 @@ def open_arguments(
         else:
             groups.append(open_pictures(loaded, source))
     return OpenedPictures(loaded, groups)
+
+
+def _maker_of(model: Model, sources: Sequence[SeededPictures | Path], direction: str | None) -> Model:
+    """Return the model that made the first PNG among the sources, or else the direction, if the project has it."""
+    from impasto.directions import Direction
+    from impasto.provenance import read_record
+
+    for source in sources:
+        if isinstance(source, Path) and source.suffix.lower() != ".npz":
+            return model.with_fingerprint(read_record(source).model)
+    if direction:
+        return model.with_fingerprint(Direction.load(model, direction).model)
+    return model
 
 
 def labels_of(latents: Sequence[Latent]) -> list[str]:

@@ -61,7 +61,7 @@ class PickledModule:
 
     def state_dict(self) -> dict[str, Tensor]:
         """Return the parameters and buffers by name, in float32."""
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for prefix, module in self.named_modules():
             own = module.state["_parameters"] | module.state["_buffers"]
             tensors |= {prefix + name: tensor.float() for name, tensor in own.items() if tensor is not None}

@@ -5,7 +5,7 @@ skips the second and the third.
 
 1. Resume a run of the same data, settings and code.
 2. Continue the model in the output folder, if it has these data and settings but its checkpoints are elsewhere.
-3. Go on from the latest weights of this model's last run, if its dataset has only gained pictures or labels.
+3. Go on from the weights of this model's latest run to whose dataset only pictures or labels have been added.
 4. Fine-tune the model that `start_from` names.
 5. Start afresh.
 """
@@ -23,13 +23,13 @@ from impasto_core.files import digest
 from impasto_dataset.dataset import Dataset
 from impasto_training.recipes import parse_settings
 from impasto_training.recipes.base import GanSettings
-from impasto_training.storage.comparing import Comparison, Flat, compare, flatten, identity, nest
 from impasto_training.storage.history import kept_models, name_of
 from impasto_training.storage.inventory import Inventory
 from impasto_training.storage.locating import locate_model
 from impasto_training.storage.model_files import MODEL, ModelCard, WarmStart, is_intact, read_card, without_rare_values
 from impasto_training.storage.runs import INVENTORY, EarlierRun, RunRecord, earlier_runs, made_model
-from impasto_training.storage.warm_starts import EarlierWeights
+from impasto_training.storage.starting.comparing import Comparison, Flat, compare, flatten, identity, nest
+from impasto_training.storage.starting.warm_starts import EarlierWeights
 
 MAX_LISTED_KEYS = 6
 
@@ -120,6 +120,8 @@ class _Planner:
         card = self.stored_card
         if card is None or card.dataset_fingerprint != self.dataset.fingerprint or self.request.code is not None:
             return None
+        if any(made_model(run.record, card) for run in self.runs):
+            return None  # Its run is here, and did not match.
         comparison = self._compare(card.settings.model_dump(mode="json"), card.stated)
         if comparison is None or comparison.changed or not card.images_seen:
             return None

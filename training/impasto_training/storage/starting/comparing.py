@@ -14,7 +14,7 @@ LEFT_OUT = object()
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Flat:
     """Turn nested settings into one dictionary by dotted key, with the values as JSON gives them back."""
-    flat = {}
+    flat: Flat = {}
     for key, value in values.items():
         if isinstance(value, Mapping):
             flat |= flatten(value, f"{prefix}{key}.")

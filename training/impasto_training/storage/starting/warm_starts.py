@@ -10,7 +10,7 @@ from impasto_dataset.schema import Schema
 from impasto_training.recipes.base import Gan
 from impasto_training.storage.checkpoints import Checkpoint
 from impasto_training.storage.model_files import DISCRIMINATOR, GENERATOR, TRAINING, ModelCard, read_tensors
-from impasto_training.storage.transfer import transfer
+from impasto_training.storage.starting.transfer import transfer
 
 
 @dataclass(frozen=True)

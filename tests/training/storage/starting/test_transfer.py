@@ -6,7 +6,7 @@ import torch
 import impasto
 from impasto_dataset.schema import Category, Schema
 from impasto_training.models.feature_critic import FeatureCritic
-from impasto_training.storage.transfer import transfer
+from impasto_training.storage.starting.transfer import transfer
 from makers import build_dataset, write_csv, write_pictures
 from runs import train_tiny
 
