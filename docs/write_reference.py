@@ -30,6 +30,7 @@ PUBLIC_NAMES = {
     "impasto.boards": ["Board", "save_pictures", "open_pictures", "regenerate"],
     "impasto.video": ["save_video", "Key", "Sound"],
     "impasto.inversion": ["invert"],
+    "impasto.tuning": ["tune", "Tuned"],
     "impasto_dataset": ["Dataset"],
     "impasto_training.recipes.stylegan": ["StyleGanAda", "StyleGanSettings", "HeadLogits"],
     "impasto_training.engine.recipe": ["Phase"],

@@ -27,6 +27,7 @@ from impasto.provenance import Record, read_record
 from impasto.space import LatentSpace
 from impasto_core.errors import ImpastoError
 from impasto_dataset.sheets import PAPER, sheet
+from impasto_training.storage.snapshots import keep_snapshot
 
 # A notebook shows at most this many rows and columns of a board, at this size.
 PREVIEW_COUNT = 12
@@ -112,8 +113,7 @@ class Board:
     def _save_sheet(self, space: LatentSpace, path: Path, scaling: Scaling) -> None:
         picture = self._draw_sheet(space, scaling)
         record = Record.of(self.cells, scaling, title=self.title, rows=self.rows, columns=self.columns)
-        with PICTURE_FILE.write(path) as partial:
-            picture.save(partial, "PNG", pnginfo=record.as_png_info())
+        _write_png(space, path, picture, record)
 
     def _save_video(self, space: LatentSpace, path: Path, fps: int, scaling: Scaling) -> None:
         frame_count = len(self.cells[0])
@@ -170,9 +170,14 @@ def _save_pngs(space: LatentSpace, files: Iterable[tuple[Path, Latent]], scaling
     files_to_draw, files_to_write = tee(files)
     pictures = draw(space, (latent for _, latent in files_to_draw), scaling)
     for picture, (path, latent) in zip(pictures, files_to_write, strict=True):
-        record = Record.of([[latent]], scaling)
-        with PICTURE_FILE.write(path) as partial:
-            picture.save(partial, "PNG", pnginfo=record.as_png_info(), compress_level=1)
+        _write_png(latent.space, path, picture, Record.of([[latent]], scaling))
+
+
+def _write_png(space: LatentSpace, path: Path, picture: Image.Image, record: Record) -> None:
+    # The record is of use only as long as its model exists.
+    keep_snapshot(space.stored.folder)
+    with PICTURE_FILE.write(path) as partial:
+        picture.save(partial, "PNG", pnginfo=record.as_png_info(), compress_level=1)
 
 
 def open_pictures(model: Model, path: str | PathLike[str]) -> list[Latent]:

@@ -15,6 +15,7 @@ from impasto_core.files import content_digest, write_json
 from impasto_core.outputs import OutputKind
 from impasto_core.settings import Settings
 from impasto_dataset.schema import Conditions
+from impasto_training.storage.snapshots import keep_snapshot
 
 DirectionSpace = Literal["w", "z", "labels", "both"]
 
@@ -102,6 +103,7 @@ class Direction(Settings):
         path = _path_for(model, name)
         with DIRECTION_FILE.write(path) as partial:
             write_json(partial, self.model_dump())
+        keep_snapshot(model.stored.folder)
         return path
 
     @classmethod

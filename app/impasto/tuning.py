@@ -32,6 +32,7 @@ from impasto_training.generator import batch_size, from_pixels, to_pixels
 from impasto_training.models.base import GeneratorNetwork
 from impasto_training.pretrained.lpips import Lpips
 from impasto_training.storage.model_files import GENERATOR, MODEL, SAMPLING, WarmStart, write_model
+from impasto_training.threads import fit_threads
 
 # Each tensor's learning rate is this share of its root mean square, which suits weights of any scale.
 RELATIVE_RATE = 0.03
@@ -141,6 +142,7 @@ def _optimise(
     batches = cycle(torch.arange(len(targets)).split(max(1, batch_size(generator) // 4)))
 
     for step in trange(steps, desc="Tuning", disable=None):
+        fit_threads()
         indices = next(batches).tolist()
         random_w = original.space.map(z[step, None], c[step, None], Truncation(psi=1))
         nearby_w = pivot_w[step % len(pivot_w)].lerp(random_w, LOCALITY_DISTANCE)

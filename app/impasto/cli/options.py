@@ -44,8 +44,3 @@ Size = Annotated[
     str | None, Option(help="Each picture's longer side in pixels, or a box that it fits in, as in 1920x1080.")
 ]
 Upscaler = Annotated[Path | None, Option(help="A super-resolution network, as .safetensors, to enlarge pictures with.")]
-
-
-def reports_folder(model: Path) -> Path:
-    """Return the folder that holds the reports about a model, which is named after the model's folder."""
-    return Path("reports", model.resolve().name)

@@ -17,7 +17,7 @@ from impasto.cli.options import (
     Subfolders,
     Tables,
 )
-from impasto.project.params import load_params, with_flags
+from impasto.project.params import load_params, stage_device, with_flags
 
 app = typer.Typer()
 dataset_app = typer.Typer(help="Turn pictures and tables into a dataset.", no_args_is_help=True)
@@ -104,8 +104,7 @@ def cluster(
     source = Dataset(dataset)
 
     from impasto_evaluation.clustering.clusters import add_clusters
-    from impasto_training.hardware import choose_device
 
-    clustered = add_clusters(source, settings, out, choose_device(device))
+    clustered = add_clusters(source, settings, out, stage_device(device))
     print(summary.brief(clustered))
     print(f"Train with --dataset {out}.")
