@@ -25,7 +25,7 @@ from impasto_dataset.schema import ASPECT, AnyField, Conditions, Floats
 from impasto_training.hardware import choose_device
 from impasto_training.settings import Precision
 from impasto_training.storage.history import kept_models
-from impasto_training.storage.locating import REPOSITORY, find_model, split_version
+from impasto_training.storage.locating import find_model, is_repository, split_version
 from impasto_training.storage.models import load_model
 
 log = logging.getLogger("impasto")
@@ -158,12 +158,12 @@ class Model:
         base, version = split_version(self.path)
         if base.exists():
             return base.resolve()
-        if REPOSITORY.fullmatch(base.as_posix()) and base.parts[0] != "models" and not base.parent.exists():
+        if is_repository(base):
             return Path(base.as_posix().replace("/", "--")).absolute()
         if version is None:
             # A bare fingerprint has the name under which the model is kept.
             names = (kept.name for kept in kept_models() if kept.card.fingerprint == self.card.fingerprint)
-            return Path("models", next(names, base.name)).resolve()
+            return Path("models", next(names, self.stored.folder.name)).resolve()
         return base.resolve()
 
     def with_fingerprint(self, fingerprint: str) -> "Model":

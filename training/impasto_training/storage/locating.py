@@ -38,9 +38,14 @@ def locate_model(name: Path) -> Path:
         return _locate_version(base, version)
     if FINGERPRINT.fullmatch(name.as_posix()):
         return _locate_fingerprint(name.as_posix())
-    if REPOSITORY.fullmatch(name.as_posix()) and name.parts[0] != "models" and not name.parent.exists():
+    if is_repository(name):
         return _download(name.as_posix())
     return name
+
+
+def is_repository(name: Path) -> bool:
+    """Tell whether a name stands for a Hugging Face repository. A mistyped local path must not reach the Hub."""
+    return bool(REPOSITORY.fullmatch(name.as_posix())) and name.parts[0] != "models" and not name.parent.exists()
 
 
 def split_version(name: Path) -> tuple[Path, str | None]:
