@@ -32,6 +32,7 @@ from impasto_training.generator import batch_size, from_pixels, to_pixels
 from impasto_training.models.base import GeneratorNetwork
 from impasto_training.pretrained.lpips import Lpips
 from impasto_training.storage.model_files import GENERATOR, MODEL, SAMPLING, WarmStart, write_model
+from impasto_training.storage.sharing import shareable_sampling
 from impasto_training.threads import fit_threads
 
 # Each tensor's learning rate is this share of its root mean square, which suits weights of any scale.
@@ -166,7 +167,7 @@ def _optimise(
 def _store(generator: GeneratorNetwork, original: Model, folder: Path) -> Model:
     """Write the tuned generator as a model without a discriminator, give it the original's directions, and load it."""
     card = original.card
-    sampling = {name: torch.from_numpy(array) for name, array in original.stored.arrays.items()}
+    sampling, tags = shareable_sampling(original.stored.folder, card)
     check_new_folder(folder)
     with MODEL.claim(folder):
         write_model(
@@ -178,7 +179,7 @@ def _store(generator: GeneratorNetwork, original: Model, folder: Path) -> Model:
             dataset_fingerprint=card.dataset_fingerprint,
             images_seen=card.images_seen,
             settings=card.settings,
-            tags=card.tags,
+            tags=tags,
             warm_starts=[*card.warm_starts, WarmStart(reason="pivotal tuning", model=card.fingerprint)],
         )
 

@@ -123,6 +123,7 @@ def record_project():
     shutil.rmtree(".impasto/checkpoints")
     impasto("train", "--name", "main")
 
+    # The answers are arbitrary. Nobody has looked at the pictures.
     impasto("review", "models/main", "--samples", 2)
     (answers,) = Path("reviews").glob("*/answers.csv")
     with answers.open(encoding="utf-8-sig", newline="") as file:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import impasto
+from impasto import tuning
 from impasto_dataset import Dataset
 from impasto_training import recipes
 from impasto_training.storage.sharing import copy_for_sharing
@@ -78,3 +79,14 @@ def test_a_shared_copy_draws_the_same_pictures_without_captions_or_rare_names(cl
     np.testing.assert_allclose(
         *(np.asarray(model.generate(1, conditions)[0], int) for model in (original, shared)), atol=1
     )
+
+
+def test_a_model_tuned_from_a_released_one_holds_no_captions():
+    original = impasto.load("models/main", "cpu")
+
+    tuned = tuning._store(original.generator, original, Path("tuned"))
+
+    similarities = (
+        tuned.stored.arrays["examples.utterance"][:, 1:] @ original.stored.arrays["examples.utterance"][:, 1:].T
+    )
+    assert similarities.max() < 0.9

@@ -26,22 +26,32 @@ def copy_for_sharing(folder: Path, out: Path, with_discriminator: bool) -> Model
     The copy has the same fingerprint as long as each seed still gives the same picture.
     """
     card = read_card(folder)
-    names = [GENERATOR, SAMPLING]
-    if with_discriminator:
-        names += [name for name in (DISCRIMINATOR, TRAINING) if (folder / name).exists()]
-    files = {name: read_tensors(folder, card, name) for name in names}
     fields = {name: value for name, value in card if name not in ("condition_schema", "architecture", "checksums")}
+    sampling, fields["tags"] = shareable_sampling(folder, card)
+    files = {GENERATOR: read_tensors(folder, card, GENERATOR), SAMPLING: sampling}
+    for name in (DISCRIMINATOR, TRAINING):
+        if with_discriminator and (folder / name).exists():
+            files[name] = read_tensors(folder, card, name)
 
-    text_fields = [field.name for field in card.condition_schema.fields if isinstance(field, Text)]
-    if card.checksums is None and text_fields:
-        for name in text_fields:
-            _pool_stored_texts(files[SAMPLING], name)
-        # Version 1 does not say which tags are frequent enough to be named.
-        fields["tags"] = {}
-        # A model that knows no wildcards fills in a text from these examples.
-        if card.settings.masking.p == 0:
-            del fields["fingerprint"]
+    # A model that knows no wildcards fills in a text from its examples, so other examples give other pictures.
+    if _fields_with_single_texts(card) and card.settings.masking.p == 0:
+        del fields["fingerprint"]
     return write_model(out, files, card.condition_schema, **fields)
+
+
+def shareable_sampling(folder: Path, card: ModelCard) -> tuple[dict[str, Tensor], dict[str, list[str]]]:
+    """Return a model's sampling arrays and its tags, as any model that is made from it must store them."""
+    arrays = read_tensors(folder, card, SAMPLING)
+    fields = _fields_with_single_texts(card)
+    for field in fields:
+        _pool_stored_texts(arrays, field)
+    # Version 1 does not say which tags are frequent enough to be named.
+    return arrays, {} if fields else card.tags
+
+
+def _fields_with_single_texts(card: ModelCard) -> list[str]:
+    is_version_1 = card.checksums is None
+    return [field.name for field in card.condition_schema.fields if isinstance(field, Text) and is_version_1]
 
 
 def _pool_stored_texts(arrays: dict[str, Tensor], field: str) -> None:
