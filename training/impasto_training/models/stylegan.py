@@ -1,17 +1,19 @@
 """StyleGAN2's generator (Karras et al. 2020, "Analyzing and Improving the Image Quality of StyleGAN")."""
 
 import math
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 
 from impasto_dataset.schema import Schema
 from impasto_training.generator import Noise, Prior
 from impasto_training.models.base import GeneratorNetwork
 from impasto_training.models.layers import BINOMIAL, GAIN, NHWC, SLOPE, Dense, Mapping, cast_weight, conv_weight
+from impasto_training.models.modulation import Modulation, StyleLayer, modulate_each, modulate_together
 from impasto_training.models.sizes import NetworkSettings
-from impasto_training.ops import Resample, bias_act, conv2d, layer, prepack_weight
+from impasto_training.ops import Resample, conv2d, layer, prepack_weight
 from impasto_training.ops.layer_spec import BLUR_FIRST, STYLED, TO_RGB, LayerOperands, LayerSpec
 
 # Doubling the side puts three zeros beside each pixel, and this gain makes up for them.
@@ -28,6 +30,31 @@ class PreparedWeight(NamedTuple):
     weight: Tensor
     gain: float
     squares: Tensor
+
+
+class _PrepareWeight(torch.autograd.Function):
+    """Makes the fields of a `PreparedWeight`. Its gradient is one pass over the weight instead of five."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, dtype: torch.dtype, transposed: bool) -> tuple[Tensor, float, Tensor]:
+        converted, ctx.gain = cast_weight(weight.transpose(0, 1) if transposed else weight, dtype)
+        squares = weight.square().permute(0, 2, 3, 1).sum((1, 2))
+        ctx.transposed = transposed
+        ctx.save_for_backward(weight)
+        return converted, ctx.gain, squares
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *gradients: Any) -> tuple[Tensor, None, None]:
+        dconverted, _, dsquares = gradients
+        (weight,) = ctx.saved_tensors
+        if ctx.transposed:
+            dconverted = dconverted.transpose(0, 1)
+        if ctx.gain != 1:
+            dconverted = dconverted.to(weight.dtype) / ctx.gain
+        # With `out`, the gradient has the weight's memory order, which the optimiser needs.
+        dweight = torch.addcmul(dconverted, weight, dsquares[:, :, None, None], value=2, out=torch.empty_like(weight))
+        return dweight, None, None
 
 
 class StyledConv(nn.Module):
@@ -50,10 +77,17 @@ class StyledConv(nn.Module):
         self.register_buffer("noise", torch.randn(1, 1, side, side))
         self._frozen: PreparedWeight | None = None
 
+    @property
+    def is_frozen(self) -> bool:
+        """Whether `freeze` has been called."""
+        return self._frozen is not None
+
     def _prepare(self, dtype: torch.dtype) -> PreparedWeight:
-        weight, gain = cast_weight(self.weight.transpose(0, 1) if self.up else self.weight, dtype)
-        squares = self.weight.square().permute(0, 2, 3, 1).sum((1, 2))
-        return PreparedWeight(weight, gain, squares)
+        return PreparedWeight(*_PrepareWeight.apply(self.weight, dtype, self.up))
+
+    def prepared_weight(self, dtype: torch.dtype) -> PreparedWeight:
+        """Return what depends on the weight alone, for activations of `dtype`."""
+        return self._frozen or self._prepare(dtype)
 
     def freeze(self, dtype: torch.dtype) -> None:
         """Compute once what depends on the weight alone. The weight must not change afterwards."""
@@ -68,16 +102,20 @@ class StyledConv(nn.Module):
         return self.noise if noise == "const" else None
 
     def forward(
-        self, x: Tensor, style: Tensor, next_style: Tensor | None, rgb_matrices: Tensor | None, noise: Noise
+        self,
+        x: Tensor,
+        prepared: PreparedWeight,
+        demodulation: Tensor,
+        next_style: Tensor | None,
+        rgb_matrices: Tensor | None,
+        noise: Noise,
     ) -> tuple[Tensor, Tensor]:
-        """Convolve x [N, inputs, H, W], which is already multiplied by `style` [N, inputs].
+        """Convolve x [N, inputs, H, W], which is already multiplied by this layer's style.
 
         The kernel that applies the activation also does the first step of both layers that read it. The results are
         therefore the activation times `next_style` [N, outputs], and the activation times `rgb_matrices`
         [N, 3, outputs]. An upsampling layer has no RGB output.
         """
-        prepared = self._frozen or self._prepare(x.dtype)
-        demodulation = (style.square() @ prepared.squares.t() + 1e-8).rsqrt()
         if self.up:
             x = conv2d(x, prepared.weight, stride=2, transposed=True)
             features = STYLED | BLUR_FIRST
@@ -105,19 +143,20 @@ class ToRgb(nn.Module):
 
     def __init__(self, inputs: int, settings: NetworkSettings) -> None:
         super().__init__()
-        self.clamp = settings.clamp
+        self.spec = LayerSpec(clamp=settings.clamp or math.inf)
+        # The weight's equalised learning rate is applied to the style, which is smaller.
+        self.style_gain = inputs**-0.5
         self.affine = Dense(settings.w_dim, inputs, bias=1)
         self.weight = nn.Parameter(torch.randn(3, inputs))
         self.bias = nn.Parameter(torch.zeros(3))
 
-    def matrices(self, w: Tensor) -> Tensor:
-        """Return the matrices [N, 3, inputs] for w [N, w_dim]. The styled convolution before applies them."""
-        style = self.affine(w, gain=self.weight.shape[1] ** -0.5)
+    def matrices(self, style: Tensor) -> Tensor:
+        """Return the matrices [N, 3, inputs] for a style [N, inputs]. The styled convolution before applies them."""
         return style[:, None] * self.weight
 
     def forward(self, rgb: Tensor, smaller_image: Tensor | None) -> Tensor:
         """Add the bias to this block's `rgb`, and add that to the upsampled image of the block before."""
-        rgb = bias_act(rgb, self.bias, clamp=self.clamp)
+        rgb, _ = layer(LayerOperands(rgb, bias=self.bias), self.spec)
         return rgb if smaller_image is None else UPSAMPLE(smaller_image, addend=rgb)
 
 
@@ -162,24 +201,35 @@ class StyleGan(GeneratorNetwork):
 
     def synthesize(self, w: Tensor, noise: Noise = "const") -> Tensor:
         """Turn w [N, layers, w_dim] into images. Each block adds its RGB output to the upsampled image so far."""
-        layer_ws = w.unbind(1)
         convs = self._convs()
-        styles = [conv.affine(layer_ws[index]) for index, (conv, _) in enumerate(convs)]
-        next_styles = [*styles[1:], None]
+        weights = [conv.prepared_weight(self.dtype) for conv, _ in convs]
+        styles, demodulations = self._modulate(w, weights)
+        next_styles = [*styles[1 : len(convs)], None]
+        rgb_styles = iter(styles[len(convs) :])
 
-        x = self.start(layer_ws[0]) * styles[0][:, :, None, None]
+        x = self.start(w[:, 0]) * styles[0][:, :, None, None]
         x = x.to(self.dtype, memory_format=NHWC)
         image = None
         for index, (conv, to_rgb) in enumerate(convs):
-            if conv.up:
-                x, _ = conv(x, styles[index], next_styles[index], None, noise)
-            else:
-                # A block's RGB output shares its w with the next block's first convolution.
-                rgb_matrices = to_rgb.matrices(layer_ws[index + 1])
-                x, rgb = conv(x, styles[index], next_styles[index], rgb_matrices, noise)
+            rgb_matrices = None if conv.up else to_rgb.matrices(next(rgb_styles))
+            x, rgb = conv(x, weights[index], demodulations[index], next_styles[index], rgb_matrices, noise)
+            if not conv.up:
                 image = to_rgb(rgb, image)
         assert image is not None
         return image
+
+    def _modulate(self, w: Tensor, weights: list[PreparedWeight]) -> Modulation:
+        """Return the styles of the convolutions followed by those of the RGB outputs, and the demodulations."""
+        convs = self._convs()
+        layers = [StyleLayer(conv.affine, w_row=index) for index, (conv, _) in enumerate(convs)]
+        for index, (conv, to_rgb) in enumerate(convs):
+            if not conv.up:
+                # A block's RGB output shares its w with the next block's first convolution.
+                layers.append(StyleLayer(to_rgb.affine, w_row=index + 1, gain=to_rgb.style_gain))
+        # A stored model often draws one picture at a time, and then the copy of the weights would not pay.
+        first_conv, _ = convs[0]
+        modulate = modulate_each if first_conv.is_frozen else modulate_together
+        return modulate(layers, [weight.squares for weight in weights], w)
 
     def freeze(self, dtype: torch.dtype) -> None:
         """Prepare the network for generating in `dtype`, and compute once what depends on the weights alone."""

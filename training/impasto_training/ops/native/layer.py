@@ -103,7 +103,11 @@ class _Plan:
         team_sums = torch.empty(shape, dtype=torch.float32, device=self.device)
         grid.sums = team_sums.data_ptr()
         launch.launch(name, arguments, tensors, self.device, self.dtype)
-        return team_sums[:, 0] if teams == 1 else team_sums.sum(dim=1)
+        if teams == 1 and self.sum_kinds == 1:
+            return team_sums[:, 0]
+        # Each kind is made contiguous here, or the gradients of both scales would be copied on their way back.
+        by_kind = team_sums.new_empty((self.sum_kinds, grid.batch, grid.channels))
+        return torch.sum(team_sums, dim=1, out=by_kind.transpose(0, 1))
 
 
 def _plan_for(operands: LayerOperands, spec: LayerSpec) -> _Plan:
