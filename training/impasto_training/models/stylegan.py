@@ -96,9 +96,10 @@ class StyledConv(nn.Module):
             prepared = prepared._replace(weight=prepack_weight(prepared.weight, self.noise.shape[2]))
         self._frozen = prepared
 
-    def _noise_field(self, noise: Noise, x: Tensor) -> Tensor | None:
+    def noise_field(self, noise: Noise, batch: int) -> Tensor | None:
+        """Return this layer's noise [batch or 1, 1, H, W]: drawn from a generator, constant, or none."""
         if isinstance(noise, torch.Generator):
-            return torch.randn(x.shape[0], *self.noise.shape[1:], generator=noise, device=x.device)
+            return torch.randn(batch, *self.noise.shape[1:], generator=noise, device=self.noise.device)
         return self.noise if noise == "const" else None
 
     def forward(
@@ -108,7 +109,7 @@ class StyledConv(nn.Module):
         demodulation: Tensor,
         next_style: Tensor | None,
         rgb_matrices: Tensor | None,
-        noise: Noise,
+        noise_field: Tensor | None,
     ) -> tuple[Tensor, Tensor]:
         """Convolve x [N, inputs, H, W], which is already multiplied by this layer's style.
 
@@ -124,7 +125,6 @@ class StyledConv(nn.Module):
             x = conv2d(x, prepared.weight, padding=1)
             features = STYLED | TO_RGB
             input_gain = prepared.gain
-        noise_field = self._noise_field(noise, x)
         operands = LayerOperands(
             x,
             bias=self.bias,
@@ -199,12 +199,17 @@ class StyleGan(GeneratorNetwork):
         """
         return self.constant[None]
 
+    def noise_fields(self, w: Tensor, noise: Noise) -> list[Tensor | None]:
+        """Return the noise [N or 1, 1, H, W] that each convolution adds, in order, given w [N, layers, w_dim]."""
+        return [conv.noise_field(noise, batch=w.shape[0]) for conv, _ in self._convs()]
+
     def synthesize(self, w: Tensor, noise: Noise = "const") -> Tensor:
         """Turn w [N, layers, w_dim] into images. Each block adds its RGB output to the upsampled image so far."""
         convs = self._convs()
         weights = [conv.prepared_weight(self.dtype) for conv, _ in convs]
         styles, demodulations = self._modulate(w, weights)
         next_styles = [*styles[1 : len(convs)], None]
+        noise_fields = self.noise_fields(w, noise)
         rgb_styles = iter(styles[len(convs) :])
 
         x = self.start(w[:, 0]) * styles[0][:, :, None, None]
@@ -212,7 +217,9 @@ class StyleGan(GeneratorNetwork):
         image = None
         for index, (conv, to_rgb) in enumerate(convs):
             rgb_matrices = None if conv.up else to_rgb.matrices(next(rgb_styles))
-            x, rgb = conv(x, weights[index], demodulations[index], next_styles[index], rgb_matrices, noise)
+            x, rgb = conv(
+                x, weights[index], demodulations[index], next_styles[index], rgb_matrices, noise_fields[index]
+            )
             if not conv.up:
                 image = to_rgb(rgb, image)
         assert image is not None
