@@ -90,7 +90,7 @@ class NumberColumn:
     def __init__(self, dataset: Dataset, field: Number) -> None:
         self.names: list[str] = []
         self.values = _read_numbers(dataset, field)
-        self._is_known = ~np.isnan(self.values).any(axis=1)
+        self._is_known = ~np.isnan(self.values[:, 0])
         # The scale is that of `field`, so that a year means the same to a model whatever the dataset.
         self._vectors = field.vectors(self.values)
 

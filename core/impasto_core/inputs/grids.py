@@ -179,5 +179,6 @@ def _grid(headings: Row, records: Iterable[tuple[int, Row]], separator: str | No
 
     width = max(map(len, [headings, *rows]))
     for cells in (headings, *rows):
-        cells.extend([""] * (width - len(cells)))
+        if len(cells) < width:
+            cells.extend([""] * (width - len(cells)))
     return Grid(headings, rows, lines, separator)

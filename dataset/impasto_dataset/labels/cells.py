@@ -1,6 +1,7 @@
 """Parsing the cells of a column into the values of a field."""
 
 import re
+from functools import cache, partial
 
 from impasto_core.errors import ImpastoError
 from impasto_core.inputs.names import plain_forms, tidy, weighted
@@ -21,7 +22,12 @@ MISSING_NUMBERS = frozenset({"na", "n/a", "nan", "null", "none", "unknown", "?",
 def parse_column(table: Table, column: str, kind: FieldKind, rows: list[int]) -> dict[int, list[str]]:
     """Return the values in some rows of a column, by row. Numbers come back in the form that `float` reads."""
     cells = table.columns[column]
-    values = {row: parse_cell(cells[row], kind) for row in rows}
+    # Most columns repeat a few texts many times.
+    parse_text = cache(partial(parse_cell, kind=kind))
+    values = {}
+    for row in rows:
+        cell = cells[row]
+        values[row] = parse_text(cell) if isinstance(cell, str) else parse_cell(cell, kind)
     return _plain_numbers(table, column, values) if kind == "number" else values
 
 

@@ -90,16 +90,27 @@ class PictureIndex:
         """Tell quickly whether `find` might find anything, by looking at the last part of the name alone."""
         if not name or len(name) > MAX_NAME_LENGTH:
             return False
-        return any(_unpadded(path.rpartition("/")[2]) in self._last_parts for path in _paths_in(name))
+        if name in self._stems:
+            return True
+        last_parts = (path.rpartition("/")[2] for path in _paths_in(name))
+        return any(_stem(part) in self._stems or _unpadded(part) in self._loose_stems for part in last_parts)
 
     def find(self, name: str) -> Found:
         """Return the pictures that a path, a file name, a stem or a URL stands for."""
         if name not in self._found:
-            self._found[name] = self._search(name) if len(name) <= MAX_NAME_LENGTH else Found()
+            self._found[name] = self._search(name) if self.could_name(name) else Found()
         return self._found[name]
 
+    def depth(self, picture: str) -> int:
+        """Return how many folders lie between a picture and the one that holds them all."""
+        return picture.count("/", len(self.root))
+
     @cached_property
-    def _last_parts(self) -> set[str]:
+    def _stems(self) -> set[str]:
+        return {_stem(path.rpartition("/")[2]) for path in self.paths}
+
+    @cached_property
+    def _loose_stems(self) -> set[str]:
         return {_unpadded(path.rpartition("/")[2]) for path in self.paths}
 
     def _search(self, name: str) -> Found:
@@ -111,14 +122,11 @@ class PictureIndex:
                     pictures = self._ending_in(tail, spell)
                     if skipped_folder is not None and not is_url:
                         # The name's leading folders may be the source's own, but cats/1 is not dogs/1.
-                        pictures = [picture for picture in pictures if self._depth(picture) <= tail.count("/")]
+                        pictures = [picture for picture in pictures if self.depth(picture) <= tail.count("/")]
                     if pictures:
                         return Found(tuple(pictures), tail, skipped_folder)
                 skipped_folder = tail.partition("/")[0]
         return Found()
-
-    def _depth(self, picture: str) -> int:
-        return picture.count("/", len(self.root))
 
     def _ending_in(self, tail: str, spell: Callable[[str], str]) -> list[str]:
         if spell not in self._by_tail:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from impasto_core.inputs.names import name_key
 from impasto_dataset.labels.index import Found, PictureIndex
@@ -46,26 +47,41 @@ def match(names: list[str], index: PictureIndex, digests: Mapping[str, str], fol
     """
     found_by_name = {name: index.find(name) for name in dict.fromkeys(names)}
     lost = _names_that_lose(found_by_name)
-    pictures_by_row = []
-    reasons = []
-    for row, name in enumerate(names):
+
+    def decoded(found: Found) -> tuple[str, ...]:
+        return tuple(picture for picture in found.pictures if picture in digests)
+
+    @cache
+    def namesakes_differ(name: str) -> bool:
+        return len({digests[picture] for picture in decoded(found_by_name[name])}) > 1
+
+    @cache
+    def outcome(name: str, folder: str) -> tuple[tuple[str, ...], str | None]:
+        if name in lost:
+            return (), lost[name]
         found = found_by_name[name]
-        pictures = tuple(picture for picture in found.pictures if picture in digests)
-        reason = lost.get(name, None if pictures else NO_PICTURE)
-        if reason is None and len(pictures) > 1 and len({digests[picture] for picture in pictures}) > 1:
-            pictures = _settle(pictures, found, index, folders[row] if folders else "")
-            reason = None if len(pictures) == 1 else SEVERAL_PICTURES
-        pictures_by_row.append(() if reason else pictures)
-        reasons.append(reason)
-    return Match(names, pictures_by_row, reasons)
+        if not namesakes_differ(name):
+            pictures = decoded(found)
+            return pictures, None if pictures else NO_PICTURE
+        pictures = decoded(_settle(name, folder, index))
+        return (pictures, None) if len(pictures) == 1 else ((), SEVERAL_PICTURES)
+
+    outcomes = [outcome(name, folders[row] if folders else "") for row, name in enumerate(names)]
+    return Match(names, pictures=[pictures for pictures, _ in outcomes], reasons=[reason for _, reason in outcomes])
 
 
-def _settle(pictures: tuple[str, ...], found: Found, index: PictureIndex, folder: str) -> tuple[str, ...]:
+def _settle(name: str, folder: str, index: PictureIndex) -> Found:
     """Narrow namesakes down to those in the row's folder or, if it gives none, to the one whose whole path it names."""
-    if folder:
-        wanted = f"/{name_key(folder.strip('/'))}/"
-        return tuple(picture for picture in pictures if wanted in f"/{name_key(picture)}")
-    return tuple(picture for picture in pictures if picture.count("/", len(index.root)) == found.tail.count("/"))
+    found = index.find(name)
+    if not folder:
+        depth = found.tail.count("/")
+        return Found(tuple(picture for picture in found.pictures if index.depth(picture) == depth))
+    directly_inside = index.find(f"{folder}/{name}")
+    if directly_inside.pictures and directly_inside.skipped_folder is None:
+        return directly_inside
+    # The folder may lie further up, as a split does above the classes.
+    wanted = f"/{name_key(folder.strip('/'))}/"
+    return Found(tuple(picture for picture in found.pictures if wanted in f"/{name_key(picture)}"))
 
 
 def _names_that_lose(found_by_name: dict[str, Found]) -> dict[str, str]:

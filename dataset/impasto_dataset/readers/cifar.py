@@ -25,7 +25,7 @@ class _ArraysOnlyUnpickler(pickle.Unpickler):
     """Loads NumPy arrays and plain values, which is all that a batch holds. Nothing else in a pickle is run."""
 
     def find_class(self, module: str, name: str) -> Any:
-        reconstruct, *_ = np.empty(0).__reduce__()
+        reconstruct = np.empty(0).__reduce__()[0]
         allowed = {"_reconstruct": reconstruct, "ndarray": np.ndarray, "dtype": np.dtype}
         if module.partition(".")[0] != "numpy" or name not in allowed:
             raise pickle.UnpicklingError(f"it asks to run {module}.{name}")

@@ -16,6 +16,7 @@ from impasto_core.inputs.artemis import EMOTIONS
 from impasto_core.inputs.grids import HeaderHints
 from impasto_core.inputs.tables import (
     TABLE_SUFFIXES,
+    Cell,
     Table,
     check_table_size,
     decode_text,
@@ -138,7 +139,7 @@ def _as_list(file: LabelFile, table: Table) -> LabelTable | None:
         labels = [names.get(number, number) for number in labels]
     elif artgan:
         notes.append(f"{file.name} gives class numbers. With {heading}_class.txt beside it, they would have names.")
-    columns = {key: table.columns[key], heading: list(labels)}
+    columns: dict[str, list[Cell]] = {key: table.columns[key], heading: list(labels)}
     headings = {key: table.heading(key), heading: table.heading(label)}
     return LabelTable(file.name, replace(table, columns=columns, headings=headings), key=key, notes=notes)
 

@@ -48,6 +48,14 @@ def test_a_split_column_says_which_namesake_is_meant():
     assert column(dataset, "class") == {"train/1.png": "ink", "test/1.png": "oil"}
 
 
+def test_a_folder_column_says_which_namesake_is_meant():
+    rows = [["name", "folder", "genre"], ["1", "cats", "x"], ["1", "dogs", "y"], ["1", "birds", "z"]]
+
+    dataset = build_labelled(["cats/1.png", "old/dogs/small/1.png", "1.png"], rows)
+
+    assert column(dataset, "genre") == {"cats/1.png": "x", "old/dogs/small/1.png": "y", "1.png": "UNKNOWN"}
+
+
 def test_a_table_whose_names_are_all_ambiguous_is_refused():
     with pytest.raises(ImpastoError, match="which several pictures bear"):
         build_labelled(["cats/1.png", "dogs/1.png"], [["file", "genre"], ["1.png", "x"]])
