@@ -11,6 +11,7 @@ import multiprocessing
 import resource
 import tempfile
 import time
+import zipfile
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
 from pathlib import Path
@@ -28,7 +29,7 @@ from impasto_evaluation.settings import EvaluateSettings
 
 PICTURES_PER_CLASS = 4
 PARAMS = """
-dataset: {images: images, resolution: 32, min_support: 1}
+dataset: {images: images.zip, resolution: 32, min_support: 1}
 train: {kimg: 0, network: {z_dim: 8, w_dim: 16, channel_base: 128, channel_max: 16}}
 """
 SETTINGS = {"samples": 5000, "min_entry_support": 4, "adherence": {"samples": 0}, "copies": {"samples": 0}}
@@ -37,11 +38,11 @@ SETTINGS = {"samples": 5000, "min_entry_support": 4, "adherence": {"samples": 0}
 def make_project(class_count: int) -> None:
     """Write a dataset and an untrained model to the working directory."""
     rng = np.random.default_rng(0)
-    for label in range(class_count):
-        folder = Path("images", f"class-{label}")
-        folder.mkdir(parents=True)
-        for number in range(PICTURES_PER_CLASS):
-            Image.fromarray(rng.integers(256, size=(8, 8, 3), dtype=np.uint8)).save(folder / f"{number}.png")
+    with zipfile.ZipFile("images.zip", "w") as archive:
+        for number in range(class_count * PICTURES_PER_CLASS):
+            picture = Image.fromarray(rng.integers(256, size=(8, 8, 3), dtype=np.uint8))
+            with archive.open(f"class-{number % class_count}/{number}.png", "w") as file:
+                picture.save(file, "PNG")
     Path("params.yaml").write_text(PARAMS)
     impasto.build()
     impasto.train()
