@@ -44,6 +44,7 @@ from impasto_training.hardware import keep_freed_memory
 from impasto_training.storage.models import StoredModel, load_model
 
 USUAL_DATASET = Path("data/dataset")
+TRAINING_PICTURES_UNKNOWN = "the model's training pictures were not found; name their dataset with --trained-on"
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,8 @@ def evaluate_model(
 ) -> Evaluation:
     """Measure a model against the dataset at `data`, and against its held-out part too if it has one.
 
-    `out` is the metrics file. `trained_on` names the dataset in which to look for near copies, if it cannot be found
-    by its fingerprint. `extra_metrics` are the caller's own, by name.
+    `out` is the metrics file. `trained_on` names the dataset that the model learnt from, if it cannot be found by its
+    fingerprint. `extra_metrics` are the caller's own, by name.
     """
     model = load_model(name, device)
     dataset = Dataset(data)
@@ -77,19 +78,20 @@ def evaluate_model(
     check_labels(model, dataset)
     _check_metric_names(extra_metrics or {})
     e_qual = read_e_qual(model)
+    training_dataset = _training_dataset(model, dataset, trained_on)
     is_usual = dataset.fingerprint == model.card.dataset_fingerprint or data.resolve() == USUAL_DATASET.resolve()
     destination = Destination.for_model(name, other_dataset=None if is_usual else data, out=out)
 
     with _claim(destination, group, inputs=[model.folder, data]) as folder:
         extractor = Extractor(settings.features, device, group)
-        search = _copy_search(_training_dataset(model, dataset, trained_on), settings, extractor)
+        search = _copy_search(training_dataset, settings, extractor)
         suite = Suite(dataset.training_part(), settings, extractor)
         samples = suite.score_model(model)
         nearest = _score_copies(suite, search, samples)
         suite.score_extra(extra_metrics or {}, samples)
         if e_qual:
             _add_review_scores(suite, e_qual)
-        held_out = _held_out_suite(suite, dataset)
+        held_out = _held_out_suite(suite, dataset, training_dataset)
         if held_out:
             held_out.score_model(model, suite.probes)
 
@@ -128,7 +130,7 @@ def evaluate_pictures(
         suite = Suite(dataset.training_part(), settings, extractor)
         samples = suite.score_pictures(count, pictures)
         nearest = _score_copies(suite, search, samples)
-        held_out = _held_out_suite(suite, dataset)
+        held_out = _held_out_suite(suite, dataset, training_dataset)
         if held_out:
             held_out.score_features(samples.features)
 
@@ -175,9 +177,10 @@ def _read_pictures(source: Path, like: Dataset) -> tuple[int, PictureSource]:
     """Decode the pictures of a folder or archive as a dataset's were, and return their count and a way to get them."""
     with open_inputs(DatasetSettings(images=source, fields={})) as inputs:
         decoded = decode_pictures(source, inputs.pictures, like.resolution, like.manifest.fit)
-    if decoded.dropped:
-        name, reason = next(iter(decoded.dropped.items()))
-        raise ImpastoError(f"{len(decoded.dropped)} of the pictures cannot be scored, such as {name}: {reason}.")
+    dropped = inputs.listing.dropped | decoded.dropped
+    if dropped:
+        name, reason = next(iter(dropped.items()))
+        raise ImpastoError(f"{len(dropped)} of the pictures cannot be scored, such as {name}: {reason}.")
     shards = Shards(decoded.shards)
     rows = np.array([picture.row for picture in decoded.pictures])
     return len(rows), lambda numbers: shards.take(rows[numbers])
@@ -194,7 +197,7 @@ def _score_copies(suite: Suite, search: CopySearch | None, samples: Samples) -> 
     """Add the near-copy rate to the suite's scores, and return the sheet of nearest training pictures."""
     if search is None:
         if suite.settings.copies.samples:
-            suite.absent["near_copy_rate"] = "the model's training pictures were not found; name them with --trained-on"
+            suite.absent["near_copy_rate"] = TRAINING_PICTURES_UNKNOWN
         return None
     suite.scores["near_copy_rate"], nearest = search(samples.pictures, samples.features)
     return nearest
@@ -209,16 +212,28 @@ def _add_review_scores(suite: Suite, e_qual: Score) -> None:
         suite.scores[metric_name("e_art")] = e_art_score(intra_fid, suite.scores[metric_name("fjd")], e_qual)
 
 
-def _held_out_suite(suite: Suite, dataset: Dataset) -> Suite | None:
+def _held_out_suite(suite: Suite, dataset: Dataset, training_dataset: Dataset | None) -> Suite | None:
     """Return a suite for the dataset's held-out part, without the passes that say nothing new about it."""
     held_out = dataset.held_out_part()
     if held_out is None:
         return None
-    if len(held_out) < MIN_PICTURES:
-        suite.absent["held-out metric"] = f"{len(held_out)} pictures are held out, and metrics need {MIN_PICTURES}"
+    obstacle = _why_not_held_out(held_out, training_dataset)
+    if obstacle:
+        suite.absent["held-out metric"] = obstacle
         return None
     main_pass_only = {"adherence": AdherenceSettings(samples=0), "looks": NoReferenceSettings()}
     return Suite(held_out, suite.settings.model_copy(update=main_pass_only), suite.extractor)
+
+
+def _why_not_held_out(held_out: Dataset, training_dataset: Dataset | None) -> str | None:
+    """Return the reason why a dataset's held-out part cannot serve as one, or None if it can."""
+    if len(held_out) < MIN_PICTURES:
+        return f"{len(held_out)} pictures are held out, and metrics need {MIN_PICTURES}"
+    if training_dataset is None:
+        return TRAINING_PICTURES_UNKNOWN
+    learnt = set(training_dataset.training_part().items["image_digest"].to_pylist())
+    overlap = sum(pixels in learnt for pixels in held_out.items["image_digest"].to_pylist())
+    return f"the model learnt from {overlap:,} of the held-out pictures" if overlap else None
 
 
 def _results(suite: Suite, held_out: Suite | None, sample_count: int, model: StoredModel | None) -> Results:

@@ -138,7 +138,7 @@ def _draw_pictures(model: StoredModel, questions: dict[str, dict[str, str]], c: 
 def _draw_conditions(dataset: Dataset, schema: Schema, count: int) -> tuple[list[dict[str, str]], Floats]:
     """Return the conditions of up to `count` items, in words and as vectors.
 
-    Nobody can judge whether a picture matches UNKNOWN, so the words leave it out.
+    Nobody can judge whether a picture matches UNKNOWN, or a square one an aspect ratio, so the words leave those out.
     """
     table = ConditionTable(dataset, schema)
     rng = np.random.default_rng(0)
@@ -146,7 +146,7 @@ def _draw_conditions(dataset: Dataset, schema: Schema, count: int) -> tuple[list
     drawn_fields = table.draw_fields(items, rng)
 
     asked: list[dict[str, str]] = [{} for _ in items]
-    for field in schema.fields:
+    for field in schema.select(schema.label_names).fields:
         drawn = drawn_fields[field.name]
         known_rows = np.flatnonzero(drawn.entries != NO_ENTRY)
         if isinstance(field, Number):

@@ -4,23 +4,22 @@ import json
 import shutil
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
-from impasto_dataset.dataset import Dataset
 from impasto_evaluation.metrics.sampler import Sampler
 from impasto_evaluation.reports.results import Results
-from makers import TINY_NETWORK, build_dataset, noise
+from makers import TINY_NETWORK, build_dataset, noise, write_csv
 
 
-def build_classes(out, classes, first_seed=0):
+def build_classes(out, classes, first_seed=0, **settings):
     """Build a dataset of six noise pictures in each class, in the folder `data/OUT`."""
     for number in range(6 * len(classes)):
         path = Path(out, classes[number % len(classes)], f"{number}.png")
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(noise(first_seed + number) // (1 + first_seed)).save(path)
-    return build_dataset(f"data/{out}", images=out)
+    return build_dataset(f"data/{out}", images=out, **settings)
 
 
 @pytest.fixture
@@ -69,12 +68,36 @@ def test_copies_are_sought_among_the_training_pictures_whatever_the_dataset(trai
     assert measure("--trained-on", "moved").scores["near_copy_rate"].value == 1
 
 
-def test_both_parts_of_a_dataset_are_measured(gallery, model_folder, evaluate, colour_features, monkeypatch):
-    splits = np.array(["train"] * 16 + ["test"] * 8, object)
-    monkeypatch.setattr(Dataset, "splits", splits)
+def test_both_parts_are_measured_once_the_model_has_not_seen_one(training_dataset, cli):
+    shutil.copytree("data/dataset", "data/before")
+    dataset = build_classes("dataset", ["cat", "dog"], holdout=0.5)
+    held_out_count = len(dataset.held_out_part())
+    assert f"the model learnt from {held_out_count} of the held-out pictures" in cli("evaluate")
 
-    scores = evaluate(model_folder)
+    cli("train")
+    cli("evaluate")
 
-    assert scores["fd_dinov2_small_28"].details["real"] == 16
-    assert scores["held_out_fd_dinov2_small_28"].details["real"] == 8
-    assert scores["held_out_adherence_dinov2_small_28.style"].value > 0.7
+    scores = Results.read("metrics/main.json").scores
+    assert scores["fd_dinov2_small_28"].details["real"] == 12 - held_out_count
+    assert scores["held_out_fd_dinov2_small_28"].details["real"] == held_out_count
+
+
+def test_a_number_field_is_scored_reviewed_and_drawn(cli, quick_settings, colour_features):
+    Path("images").mkdir()
+    rows = [["file", "light"]]
+    for light in range(0, 240, 10):
+        Image.fromarray(noise(light) // 16 + light).save(f"images/{light}.png")
+        rows.append([f"{light}.png", light])
+    build_dataset("data/dataset", metadata=write_csv("m.csv", rows), fields={"light": "number"})
+    train = {"kimg": 0, "batch": 4, "network": TINY_NETWORK}
+    Path("params.yaml").write_text(json.dumps({"train": train, "evaluate": quick_settings}))
+    cli("train")
+
+    cli("evaluate")
+    cli("review", "--samples", 3)
+
+    adherence = Results.read("metrics/main.json").scores["adherence_dinov2_small_28.light"]
+    assert adherence.details["real"] == 1
+    assert adherence.details["global_psi_000"] == pytest.approx(adherence.details["chance"], abs=0.25)
+    (answers,) = Path("reviews").glob("*/answers.csv")
+    assert set(pd.read_csv(answers)["asked"]) <= set(range(0, 240, 10))

@@ -62,3 +62,13 @@ def test_evaluating_again_keeps_a_users_files_among_the_reports(project, cli):
     cli("evaluate")
 
     assert notes.read_text() == "mine"
+
+
+def test_a_page_from_before_folders_had_headers_is_replaced(project, cli):
+    page = Path("reports/main/evaluation/report.md")
+    page.parent.mkdir(parents=True)
+    page.write_text("# Metrics\n\n| Metric | Value, 95% interval | Beside it |\n")
+
+    cli("evaluate")
+
+    assert page.read_text().startswith("# Evaluation")

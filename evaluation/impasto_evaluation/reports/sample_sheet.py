@@ -51,10 +51,12 @@ def _rows_by_value(model: StoredModel, table: ConditionTable, item_count: int, r
     z = generator.prior.for_seeds(range(COLUMNS))
     column_items = rng.integers(item_count, size=COLUMNS)
     column_parts = {name: drawn.vectors for name, drawn in table.draw_fields(column_items, rng).items()}
-    most_values = VALUES_PER_FIELD if len(column_parts) > 1 else VALUES_OF_ONLY_FIELD
+    # These pictures are all square, so the aspect ratio gets no rows.
+    label_names = generator.schema.label_names
+    most_values = VALUES_PER_FIELD if len(label_names) > 1 else VALUES_OF_ONLY_FIELD
 
     rows = []
-    for field in generator.schema.fields:
+    for field in generator.schema.select(label_names).fields:
         for value, vector in islice(_shown_values(model, table, field), most_values):
             c = generator.schema.join(column_parts | {field.name: vector}, COLUMNS)
             rows.append((f"{field.name}: {value}", sample(generator, z, torch.from_numpy(c))))

@@ -36,7 +36,7 @@ def evaluate(
     ] = None,
     samples: Annotated[int | None, Option(help="How many pictures to generate.")] = None,
     trained_on: Annotated[
-        Path | None, Option(help="The dataset in which to look for near copies. Default: the model's own.")
+        Path | None, Option(help="The dataset that the model learnt from. Default: it is found by fingerprint.")
     ] = None,
     device: Device = None,
     devices: Devices = None,

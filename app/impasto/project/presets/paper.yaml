@@ -11,6 +11,7 @@ dataset:
   min_support: 100
   resolution: 512
   fit: stretch
+  holdout: 0 # the paper trains on every picture
   aspect: false # the paper's pictures stay square
   text_encoder: sentence-transformers/paraphrase-TinyBERT-L6-v2 # or a local folder
 
