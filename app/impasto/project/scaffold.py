@@ -205,12 +205,17 @@ def _start_repositories(folder: Path) -> None:
     if _git_root(folder) is None:
         branch = _git(folder, "config", "init.defaultBranch") or "main"
         subprocess.run(["git", "init", "--quiet", f"--initial-branch={branch}", folder], check=True)
-    for name, patterns in IGNORED.items():
-        _append_missing_lines(folder / name, patterns)
+    ignore_outputs(folder)
     if not (folder / ".dvc").exists():
         Repo.init(str(folder), subdir=not (folder / ".git").exists()).close()
     with Repo(str(folder)) as repo, repo.config.edit() as config:
         config["core"]["analytics"] = False
+
+
+def ignore_outputs(folder: Path) -> None:
+    """Add to a project's .gitignore and .dvcignore whichever of Impasto's patterns they lack."""
+    for name, patterns in IGNORED.items():
+        _append_missing_lines(folder / name, patterns)
 
 
 def _append_missing_lines(path: Path, lines: list[str]) -> None:

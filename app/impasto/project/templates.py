@@ -13,6 +13,20 @@ from impasto_dataset.readers.hub import hub_address
 # The workflow installs these alone, which takes seconds where PyTorch would take minutes.
 REPORT_NEEDS = ("filelock", "platformdirs", "pydantic", "ruamel.yaml", "scipy", "typer")
 
+# The source folders that decide each stage's result. Of core, only the reading of users' files does.
+CRAWLER = "crawler/impasto_crawler"
+DATASET = "dataset/impasto_dataset"
+TRAINING = "training/impasto_training"
+EVALUATION = "evaluation/impasto_evaluation"
+INPUTS = "core/impasto_core/inputs"
+STAGE_SOURCES = {
+    "crawl": [CRAWLER, INPUTS],
+    "dataset": [DATASET, INPUTS],
+    "cluster": [DATASET, TRAINING, EVALUATION, INPUTS],
+    "train": [DATASET, TRAINING, INPUTS],
+    "evaluate": [DATASET, TRAINING, EVALUATION, INPUTS],
+}
+
 
 def render(template: str, **values: object) -> str:
     """Return the text of presets/TEMPLATE.jinja for the given values."""
@@ -40,6 +54,7 @@ def render_pipeline(preset: Preset, params: Params, checkout: bool = False, has_
         preset=preset,
         params=params,
         checkout=checkout,
+        sources=STAGE_SOURCES,
         crawler=None if has_own_images else _crawler(preset, params),
         is_clustered="cluster" in params.model_fields_set,
     )

@@ -33,6 +33,7 @@ def test_each_output_gets_the_safeguards_that_a_new_project_has(cli):
     for path, options in output_options("dvc.yaml").items():
         for name in ("persist", "cache", "push"):
             assert options.get(name) == new[path].get(name), path
+    assert ".partial-*" in Path(".gitignore").read_text().splitlines()
     assert "up to date" in cli("upgrade")
 
 

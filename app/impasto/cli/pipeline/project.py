@@ -39,8 +39,11 @@ def init(
 def upgrade() -> None:
     """Bring the dvc.yaml of a project from an earlier release up to date. No stage runs again because of it."""
     from impasto.project.pipeline import upgrade_pipeline
+    from impasto.project.scaffold import ignore_outputs
 
-    if changed := upgrade_pipeline():
+    changed = upgrade_pipeline()
+    ignore_outputs(Path())
+    if changed:
         print(f"Changed the options of {', '.join(changed)} in dvc.yaml. Look over the change, and commit it.")
     else:
         print("dvc.yaml is up to date.")
