@@ -1,133 +1,180 @@
-"""The paper's settings against the `folder` preset, at equal wall-clock time, on held-out paintings.
+"""Trains variants of the recipes for equal times, and judges them on pictures that they have not seen.
 
-    python benchmarks/contest.py PAINTINGS WORK ENTRY SEED [--seconds 600] [--resolution 32] [--part choose]
-    python benchmarks/contest.py PAINTINGS WORK
+    python benchmarks/contest.py DATASET WORK default tuned-stylegan2 --seeds 0 1 --minutes 5 20 60 --mirror
 
-PAINTINGS holds images.tar, metadata.csv and artemis.csv. The first form trains and judges one entry, and the second
-prints the table of all so far. Settings are chosen on the part `choose`; `report` is for the final figures alone.
-The judge is DINOv2, a transformer, whereas training knows only a ResNet.
+DATASET is a built dataset, and the variants are entries of contest.yaml. Each trial stores a model at every moment
+under WORK, and goes on from the last of them when it is run again. The table and the curves cover all trials in WORK.
+
+The dataset is split into three parts. Models learn from `train`. Settings are chosen by their scores on `choose`, and
+`--part report` is for the final figures alone.
 """
 
 import argparse
-import copy
 import json
-import os
-import tarfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
+from contest_judge import Judge
+from contest_report import draw_curves, read_scores, summary_table
+from ruamel.yaml import YAML
 
-from impasto.project.params import parse_params, preset_text
-from impasto_dataset.build.stage import build
-from impasto_dataset.conditions import ConditionTable
+from impasto_core.files import write_json
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.settings import DatasetSettings
-from impasto_evaluation.metrics import copies, distances
-from impasto_evaluation.metrics.features import Extractor
-from impasto_evaluation.metrics.probes import fit_probes
-from impasto_evaluation.settings import CopySettings, FeatureSettings
 from impasto_training.engine.batches import Batches
 from impasto_training.engine.loop import Loop
-from impasto_training.generator import sample
 from impasto_training.hardware import choose_device, keep_freed_memory
-from impasto_training.pretrained.lpips import Lpips
-from impasto_training.recipes import make_recipe
-from impasto_training.recipes.base import GanSettings
-from impasto_training.recipes.stylegan import StyleGanSettings
-from impasto_training.storage.model_files import MODEL
+from impasto_training.recipes import make_recipe, parse_settings
+from impasto_training.recipes.base import Gan, GanSettings
+from impasto_training.storage.checkpoints import checkpoint_paths, read_checkpoint, write_checkpoint
+from impasto_training.storage.model_files import MODEL, read_card
+from impasto_training.storage.models import load_model
 from impasto_training.storage.saving import save_model
+from impasto_training.storage.warm_starts import EarlierWeights
 
-ENTRIES = {"paper": StyleGanSettings(texts="one"), "folder": parse_params(preset_text("folder")).training("main")}
-HELD_OUT, REPEATS, WILDCARDS, SEARCHED = 750, 2, 375, 100
-MOMENTS = (0.25, 0.5, 1.0)
-
-
-def part(paintings: Path, name: str, resolution: int) -> Dataset:
-    """A minimum support of 70 among 3,523 paintings stands for 100 among 5,023."""
-    if not Path(f"{name}{resolution}").exists():
-        with tarfile.open(paintings / "images.tar") as tar:
-            files = sorted((info for info in tar if info.isfile()), key=lambda info: info.name)
-            shares = np.split(np.random.default_rng(0).permutation(len(files)), [HELD_OUT, 2 * HELD_OUT])
-            tar.extractall(name, [files[i] for i in shares[("choose", "report", "train").index(name)]], filter="data")
-        tables = {"metadata": paintings / "metadata.csv", "artemis": paintings / "artemis.csv"}
-        build(
-            DatasetSettings(images=name, resolution=resolution, min_support=70, **tables), Path(f"{name}{resolution}")
-        )
-    return Dataset(f"{name}{resolution}")
+SPLIT_SEED = 2027
+HELD_OUT_SHARE = 0.15
 
 
-def train(settings: GanSettings, data: Dataset, seconds: float, device: torch.device, out: Path) -> tuple[list, float]:
-    """The averaged generator at each moment, and the kimg at the last."""
-    gan = make_recipe(settings, data, device)
-    gan.prepare(data)
-    loop, step, generators = Loop(gan, Batches(data, data.schema, settings, device)), 0, []
-    start = time.perf_counter()
-    for moment in MOMENTS:
-        while time.perf_counter() - start < moment * seconds:
-            loop.step(step)
-            step += 1
-        generators.append(copy.deepcopy(gan.average))
-    with MODEL.claim(out):
-        save_model(out, gan.average, gan.discriminator, settings, data, step * settings.batch)
-    return generators, step * settings.batch / 1000
+@dataclass(frozen=True)
+class Moment:
+    """A point at which a trial is scored: after `amount` minutes of training, or after `amount` kimg."""
+
+    amount: float
+    unit: str
+
+    def __str__(self) -> str:
+        return f"{self.amount:g}-{self.unit}"
 
 
-def judge(generators: list, data: Dataset, held: Dataset, device: torch.device) -> dict[str, float]:
-    """Samples take the held-out paintings' conditions. The probes are fitted on the training part."""
-    extract, rng = Extractor(FeatureSettings(), device), np.random.default_rng(0)
-    trained_on, real, items = extract.of_dataset(data), extract.of_dataset(held), np.tile(np.arange(HELD_OUT), REPEATS)
-    asked = ConditionTable(held, data.schema).draw_fields(items, rng)
-    c = torch.from_numpy(data.schema.join({name: drawn.vectors for name, drawn in asked.items()}, len(items)))
+def split(dataset: Dataset, most_pictures: int | None) -> dict[str, Dataset]:
+    """Return the three parts by name. `most_pictures` limits the training part, and leaves the others as they are."""
+    by_path = np.argsort(dataset.items["path"].to_pylist())
+    shuffled = by_path[np.random.default_rng(SPLIT_SEED).permutation(len(dataset))]
+    held_out = int(round(HELD_OUT_SHARE * len(dataset), -1))
+    choose, report, train = np.split(shuffled, [held_out, 2 * held_out])
+    members = {"choose": choose, "report": report, "train": train[:most_pictures]}
+    return {name: dataset.select(np.isin(np.arange(len(dataset)), items)) for name, items in members.items()}
 
-    def draw(generator, c):
-        pixels = sample(generator, generator.prior.sample(len(c), torch.Generator().manual_seed(0)), c)
-        return pixels, extract(len(c), pixels.__getitem__, "Generated")
 
-    found = {
-        f"KID at {at:.0%}": distances.kid(real, draw(each, c[:HELD_OUT])[1], rng)
-        for at, each in zip(MOMENTS, generators[:-1], strict=False)
-    }
-    pixels, fake = draw(generators[-1], c)
-    found["KID"] = distances.kid(real, fake[:HELD_OUT], rng)
-    found["KID of wildcards"] = distances.kid(real, draw(generators[-1], 0 * c[:WILDCARDS])[1], rng)
-    found["Recall"] = distances.precision_and_recall(real, fake, HELD_OUT, rng)[1].value
-    near = copies.nearest(pixels[:SEARCHED], fake[:SEARCHED], data, trained_on, Lpips(device), device).distances[:, 0]
-    found["Near copies"] = float((near < CopySettings().threshold).mean())
-    probes = fit_probes(trained_on, ConditionTable(data, data.schema), 50, rng)
-    for field in ("genre", "painter"):
-        found[field], found[f"{field}, real"] = (
-            probes[field].score(each, asked[field]).value for each in (fake, real[items])
-        )
-    return found
+def clock_seconds(device: torch.device) -> float:
+    """Read the clock of a trial. A CPU counts the time of its one core, so other work on the machine adds none."""
+    if device.type == "cpu":
+        return time.process_time()
+    torch.accelerator.synchronize(device)
+    return time.perf_counter()
+
+
+class Trial:
+    """One variant with one seed, in a folder of its own."""
+
+    def __init__(self, folder: Path, settings: GanSettings, dataset: Dataset, device: torch.device) -> None:
+        self.folder = folder
+        self.dataset = dataset
+        self.recipe = starting_recipe(settings, dataset, device)
+        self.steps = 0
+        self.seconds = 0.0
+        self._resume()
+        self.loop = Loop(self.recipe, Batches(dataset, self.recipe.schema, self.recipe.settings, device))
+
+    def _resume(self) -> None:
+        paths = checkpoint_paths(self.folder)
+        if paths:
+            self.steps = max(paths)
+            checkpoint = read_checkpoint(self.steps, paths[self.steps])
+            self.recipe.load_checkpoint_tensors(checkpoint.tensors)
+            self.seconds = checkpoint.notes["seconds"]
+
+    def progress(self) -> dict[str, float]:
+        """Return how far the trial has come, in each unit that a moment can have."""
+        return {"minutes": self.seconds / 60, "kimg": self.steps * self.recipe.images_per_step / 1000}
+
+    def train_until(self, moment: Moment) -> None:
+        """Train up to a moment, and store the model and a checkpoint."""
+        if self.progress()[moment.unit] >= moment.amount:
+            raise SystemExit(f"{self.folder} is already past {moment}. Give later moments, or another work folder.")
+        began = clock_seconds(self.recipe.device) - self.seconds
+        while self.progress()[moment.unit] < moment.amount:
+            self.loop.step(self.steps)
+            self.steps += 1
+            self.seconds = clock_seconds(self.recipe.device) - began
+
+        recipe = self.recipe
+        model_folder = self.folder / str(moment) / "model"
+        with MODEL.claim(model_folder):
+            images_seen = self.steps * recipe.images_per_step
+            save_model(model_folder, recipe.average, recipe.discriminator, recipe.settings, self.dataset, images_seen)
+        write_checkpoint(self.folder, self.steps, recipe.checkpoint_tensors(), {"seconds": self.seconds})
+        write_json(self.folder / str(moment) / "progress.json", self.progress())
+
+
+def starting_recipe(settings: GanSettings, dataset: Dataset, device: torch.device) -> Gan:
+    """Build a recipe with random weights, or with those of the model that `start_from` names."""
+    if settings.start_from is None:
+        recipe = make_recipe(settings, dataset, device)
+    else:
+        source = Path(settings.start_from)
+        card = read_card(source)
+        recipe = make_recipe(settings.with_networks_of(card.settings), dataset, device)
+        EarlierWeights.of_model(source, card, is_continued=False).copy_into(recipe)
+    recipe.prepare(dataset)
+    return recipe
+
+
+def run_trial(folder: Path, settings: GanSettings, moments: list[Moment], judge: Judge, part: str) -> None:
+    """Train and score whichever of a trial's moments are still missing."""
+    trial = None
+    for moment in moments:
+        results = folder / str(moment)
+        if not (results / "progress.json").exists():
+            trial = trial or Trial(folder, settings, judge.training, judge.device)
+            trial.train_until(moment)
+        if not (results / f"{part}.json").exists():
+            scores, sheet = judge(load_model(results / "model", judge.device).generator)
+            sheet.save(results / f"{part}.png")
+            write_json(results / f"{part}.json", scores)
+            print(results, json.dumps(scores), flush=True)
+
+
+def parse_arguments() -> argparse.Namespace:
+    """Read the command line."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("variants", nargs="*")
+    parser.add_argument("--variants-file", type=Path, default=Path(__file__).with_name("contest.yaml"))
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--minutes", type=float, nargs="+", default=[5, 20, 60])
+    parser.add_argument("--kimg", type=float, nargs="+", help="score after these kimg, in place of --minutes")
+    parser.add_argument("--part", choices=("choose", "report"), default="choose")
+    parser.add_argument("--field", default="genre", help="the field that the one-field requests give")
+    parser.add_argument("--pictures", type=int, help="train on only this many")
+    parser.add_argument("--mirror", action="store_true", help="let every variant mirror the pictures")
+    return parser.parse_args()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name in ("paintings", "work"):
-        parser.add_argument(name, type=lambda path: Path(path).absolute())
-    parser.add_argument("entry", nargs="?", choices=ENTRIES)
-    parser.add_argument("seed", nargs="?", type=int, default=0)
-    parser.add_argument("--seconds", type=float, default=600)
-    parser.add_argument("--resolution", type=int, default=32)
-    parser.add_argument("--part", choices=("choose", "report"), default="choose")
-    given = parser.parse_args()
-    given.work.mkdir(exist_ok=True)
-    os.chdir(given.work)
-    if given.entry:
-        keep_freed_memory()
-        data, held = (part(given.paintings, name, given.resolution) for name in ("train", given.part))
-        settings, device = ENTRIES[given.entry].model_copy(update={"seed": given.seed}), choose_device()
-        name = f"{given.part}-{given.resolution}px-{given.seconds:g}s-{given.entry}-{given.seed}"
-        generators, kimg = train(settings, data, given.seconds, device, Path("models", name))
-        Path(f"{name}.json").write_text(json.dumps({"kimg": kimg} | judge(generators, data, held, device)))
-    print(
-        pd.DataFrame({path.stem: json.loads(path.read_bytes()) for path in sorted(Path().glob("*s-*.json"))})
-        .round(3)
-        .to_string()
-    )
+    """Run the trials that the command line names, and report on all trials so far."""
+    arguments = parse_arguments()
+    torch.set_num_threads(1)
+    keep_freed_memory()
+    variants = YAML(typ="safe").load(arguments.variants_file)
+    unit = "kimg" if arguments.kimg else "minutes"
+    moments = [Moment(amount, unit) for amount in sorted(arguments.kimg or arguments.minutes)]
+    parts = split(Dataset(arguments.dataset), arguments.pictures)
+    judge = Judge(parts["train"], parts[arguments.part], arguments.field, choose_device())
+
+    for seed in arguments.seeds:
+        for name in arguments.variants:
+            settings = parse_settings(variants[name] | {"seed": seed, "mirror": arguments.mirror})
+            run_trial(arguments.work / name / f"seed-{seed}", settings, moments, judge, arguments.part)
+
+    scores = read_scores(arguments.work, arguments.part)
+    print(summary_table(scores))
+    print("Real pictures of the training part score", json.dumps(judge.real_scores()))
+    draw_curves(scores, arguments.field, arguments.work / f"{arguments.part}.png")
 
 
 if __name__ == "__main__":
