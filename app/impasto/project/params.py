@@ -98,8 +98,8 @@ def preset_text(preset: Preset) -> str:
 
 
 def load_params() -> Params:
-    """Read the working directory's params.yaml, or outside a project the `folder` preset."""
-    return parse_sections(PARAMS.read_bytes() if PARAMS.exists() else preset_text("folder"))
+    """Read the working directory's params.yaml. Outside a project, every setting has its default."""
+    return parse_sections(PARAMS.read_bytes()) if PARAMS.exists() else Params()
 
 
 def stage_device(name: str | None = None) -> "torch.device":

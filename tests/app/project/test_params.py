@@ -2,7 +2,7 @@
 
 import pytest
 
-from impasto.project.params import parse_params
+from impasto.project.params import load_params, parse_params, preset_text
 from impasto_core.errors import ImpastoError
 from projects import ROOT
 
@@ -51,3 +51,16 @@ def test_every_setting_is_documented():
 
     manual = (ROOT / "docs/settings.md").read_text()
     assert [key for key in keys(parse_params("").model_dump(exclude={"models"})) if f"{key}`" not in manual] == []
+
+
+@pytest.mark.parametrize("text", ["train: {seed: 0}", preset_text("folder")], ids=["one line", "folder preset"])
+def test_there_is_one_set_of_defaults(text):
+    params = parse_params(text)
+    without_a_file = load_params()
+    assert params.training("main") == without_a_file.training("main")
+    assert (params.dataset, params.evaluate) == (without_a_file.dataset, without_a_file.evaluate)
+
+
+def test_the_paper_preset_names_the_published_recipe():
+    settings = parse_params(preset_text("paper")).training("GAN_T").resolve(resolution=512, pictures=80_000)
+    assert (settings.recipe, settings.learning_rate, settings.feature_critic.weight) == ("stylegan2-ada", 0.0025, 0)

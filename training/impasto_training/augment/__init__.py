@@ -14,6 +14,7 @@ from impasto_training import ops
 from impasto_training.augment import transforms
 from impasto_training.errors import Diverged
 from impasto_training.ops.native import launch
+from impasto_training.settings import resolved
 
 Augmentation = Literal["blit", "geometry", "colour"]
 
@@ -24,6 +25,7 @@ ADJUSTMENT_INTERVAL = 4
 class AdaSettings(Settings):
     """The augmentation probability starts at `p`, and can move from 0 to 1 in `speed_kimg`. No `target` fixes it.
 
+    The recipe chooses a speed that is left out.
     A run stops when p climbs to `stop_at`, because augmentation then no longer holds the discriminator back.
     """
 
@@ -31,7 +33,7 @@ class AdaSettings(Settings):
     target: float | None = Field(default=0.6, gt=0, lt=1)
     p: float = Field(default=0.0, ge=0, le=1)
     stop_at: float | None = Field(default=1.0, gt=0, le=1)
-    speed_kimg: float = Field(default=500, gt=0)
+    speed_kimg: float | None = Field(default=None, gt=0)
 
 
 class Ada(nn.Module):
@@ -74,7 +76,7 @@ class Ada(nn.Module):
             return
         overfitting = self.signs / ADJUSTMENT_INTERVAL
         direction = (overfitting - self.settings.target).sign()
-        change = ADJUSTMENT_INTERVAL * batch / (self.settings.speed_kimg * 1000)
+        change = ADJUSTMENT_INTERVAL * batch / (resolved(self.settings.speed_kimg) * 1000)
         self.p.add_(direction, alpha=change).clamp_(0, 1)
         self.signs.zero_()
 

@@ -10,10 +10,12 @@ from impasto_core.settings import validate
 from impasto_dataset.dataset import Dataset
 from impasto_training.hardware import choose_dtype
 from impasto_training.recipes.base import Gan, GanSettings
+from impasto_training.recipes.impasto import ImpastoGan
 from impasto_training.recipes.logos import Dcgan, Iwgan
 from impasto_training.recipes.stylegan import StyleGanAda
 
 RECIPES: dict[str, type[Gan]] = {
+    "impasto": ImpastoGan,
     "stylegan2-ada": StyleGanAda,
     "dcgan": Dcgan,
     "dcgan-lc": Dcgan,
@@ -21,7 +23,7 @@ RECIPES: dict[str, type[Gan]] = {
     "iwgan-lc": Iwgan,
     "iwgan-ac": Iwgan,
 }
-DEFAULT_RECIPE = "stylegan2-ada"
+DEFAULT_RECIPE = "impasto"
 
 
 def make_recipe(

@@ -69,7 +69,7 @@ class GanSettings(TrainSettings):
     def check(self, dtype: torch.dtype) -> None:
         """Raise an ImpastoError if a run with these settings in `dtype` cannot work."""
         if dtype == torch.float16 and not self.supports_float16:
-            raise ImpastoError("Training in float16 needs stylegan2-ada with `network: {clamp: 256}`, or it overflows.")
+            raise ImpastoError("Training in float16 overflows, unless a StyleGAN2 recipe has `network: {clamp: 256}`.")
 
     def choose_schema(self, dataset: Dataset) -> Schema:
         """Return the fields of the dataset on which the model is conditioned."""
@@ -129,10 +129,14 @@ class Gan(Recipe):
         """Learn what the recipe needs to know of the dataset before its first step."""
 
     @torch.no_grad()
-    def update_average(self, step: int) -> None:
-        """Move the average towards the generator. Its half-life ramps up to `ema_kimg` as the run goes on."""
-        images_seen = step * self.images_per_step
-        half_life = min(resolved(self.settings.ema_kimg) * 1000, images_seen * EMA_RAMP)
+    def update_average(self, step: int, ramp: bool = True) -> None:
+        """Move the average towards the generator, with a half-life of `ema_kimg`.
+
+        With `ramp` the half-life starts at zero and grows with the run, so that the random first weights are forgotten.
+        """
+        half_life = resolved(self.settings.ema_kimg) * 1000
+        if ramp:
+            half_life = min(half_life, step * self.images_per_step * EMA_RAMP)
         beta = 0.5 ** (self.images_per_step / max(half_life, 1e-8))
         torch._foreach_lerp_(self._average_tensors, self._generator_tensors, 1 - beta)
 

@@ -28,6 +28,9 @@ from impasto_training.settings import resolved, with_defaults
 PUBLISHED_RATE = 0.0025
 # What `learning_rate: auto` means for the small networks of low resolutions.
 AUTO_RATES = {32: 0.01, 64: 0.01, 128: 0.005}
+# The kimg in which the augmentation probability can move from 0 to 1. A trained discriminator overfits sooner.
+ADA_SPEED_KIMG = 500
+FINE_TUNING_ADA_SPEED_KIMG = 100
 # The regularisers are lazy: they run once in this many steps.
 R1_INTERVAL = 16
 PATH_LENGTH_INTERVAL = 4
@@ -61,13 +64,16 @@ class StyleGanSettings(GanSettings):
     adherence_weight: float = Field(default=0, ge=0)
     variety_weight: float = Field(default=0, ge=0)
     style_mixing: float = Field(default=0.9, ge=0, le=1)
+    ema_ramp: bool | None = None
     network: NetworkSettings = NetworkSettings()
     ada: AdaSettings = AdaSettings()
     feature_critic: FeatureCriticSettings = FeatureCriticSettings()
 
     def resolve(self, resolution: int, pictures: int) -> Self:
-        """Fill in the channels, the rate, and StyleGAN2-ADA's rules of thumb for gamma and the average."""
-        changes: dict[str, object] = {"network": self.network.sized(resolution)}
+        """Fill in the channels, the rate, and StyleGAN2-ADA's rules of thumb for gamma, the average and ADA."""
+        is_fine_tuning = self.start_from is not None
+        ada = with_defaults(self.ada, speed_kimg=FINE_TUNING_ADA_SPEED_KIMG if is_fine_tuning else ADA_SPEED_KIMG)
+        changes: dict[str, object] = {"network": self.network.sized(resolution), "ada": ada}
         if self.learning_rate == "auto":
             changes["learning_rate"] = AUTO_RATES.get(resolution, PUBLISHED_RATE)
         return with_defaults(
@@ -75,6 +81,8 @@ class StyleGanSettings(GanSettings):
             learning_rate=PUBLISHED_RATE,
             r1_gamma=0.0002 * resolution**2 / self.batch,
             ema_kimg=self.batch * 10 / 32,
+            # A trained generator is a good start for the average, so there is nothing to forget.
+            ema_ramp=not is_fine_tuning,
         )
 
     def make_generator(self, schema: Schema, resolution: int) -> StyleGan:
@@ -185,6 +193,10 @@ class StyleGanAda(Gan):
         is_before_cutoff = torch.arange(layers, device=c.device)[:, None] <= cutoff
         return torch.where(is_before_cutoff, first_w, second_w)
 
+    def augment(self, images: Tensor, rng: torch.Generator) -> Tensor:
+        """Return images [N, 3, H, W] as the discriminators see them, whether they are real or generated."""
+        return self.ada(images, rng)
+
     def backbone_features(self, images: Tensor) -> list[Tensor]:
         """Return the frozen ResNet's features of images [N, 3, H, W], one tensor for each of `STAGES`."""
         assert self.backbone is not None
@@ -220,7 +232,7 @@ class StyleGanAda(Gan):
     def generator_terms(self, fake: Tensor, c: Tensor, batch: Batch) -> Numbers:
         """Return the weighted terms of the generator's loss by name, for its images `fake` under the conditions c."""
         adherence_weight = self.settings.adherence_weight if self.schema.fields else 0
-        heads = self.discriminate(self.ada(fake, batch.rng), c, with_negatives=adherence_weight > 0)
+        heads = self.discriminate(self.augment(fake, batch.rng), c, with_negatives=adherence_weight > 0)
 
         terms = {"adversarial": _total([head.weight * losses.generator_loss(head.own).mean() for head in heads])}
         if adherence_weight:
@@ -236,7 +248,7 @@ class StyleGanAda(Gan):
         """Judge a generated and a real batch in one pass, and sum `discriminator_terms` on their logits."""
         with torch.no_grad():
             fake, _ = self.generate(batch.fake_c, batch.rng)
-            images = self.ada(torch.cat([fake, batch.real()]), batch.rng)
+            images = self.augment(torch.cat([fake, batch.real()]), batch.rng)
         c = torch.cat([batch.fake_c, batch.c])
         heads = self.discriminate(images, c, with_negatives=self._mismatch_weight() > 0, batches=2)
 
@@ -271,7 +283,7 @@ class StyleGanAda(Gan):
     def r1_loss(self, batch: Batch) -> tuple[Tensor, Numbers]:
         """Penalise the gradient of the discriminator on pixels at real pictures, through their augmentation."""
         real = batch.real().requires_grad_()
-        real_logits = self.discriminator(self.ada(real, batch.rng), batch.c)
+        real_logits = self.discriminator(self.augment(real, batch.rng), batch.c)
         penalty = losses.r1_penalty(real_logits, real).mean()
         loss = penalty * resolved(self.settings.r1_gamma) / 2
         return loss, {"r1_penalty": penalty}
@@ -279,7 +291,7 @@ class StyleGanAda(Gan):
     @torch.no_grad()
     def after_step(self, step: int, numbers: Numbers) -> Numbers:
         """Move the running averages, and steer the augmentation probability."""
-        self.update_average(step)
+        self.update_average(step, ramp=resolved(self.settings.ema_ramp))
         if "path_length" in numbers:
             self.path_length.lerp_(numbers["path_length"], PATH_LENGTH_DECAY)
         self.ada.observe(numbers["real_sign"], step, self.settings.batch)

@@ -30,11 +30,17 @@ TRAINING = "training.safetensors"
 Tensors = Mapping[str, Tensor]
 
 
+def upgrade_settings_of_version_1(settings: Header) -> Header:
+    """Add the settings that models and runs of version 1 lack, with the values that they were trained with."""
+    return settings | {"ema_ramp": True}
+
+
 def _upgrade_version_1(header: Header) -> Header:
     """Version 1 has no checksums, and does not say how its run began, except through `start_from`."""
     source = header["settings"]["start_from"]
     warm_starts = [{"reason": "fine-tuning", "model": source}] if source else []
-    return header | {"checksums": None, "stated": None, "warm_starts": warm_starts}
+    settings = upgrade_settings_of_version_1(header["settings"])
+    return header | {"checksums": None, "stated": None, "warm_starts": warm_starts, "settings": settings}
 
 
 MODEL = FolderFormat(

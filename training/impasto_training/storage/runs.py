@@ -36,6 +36,7 @@ from impasto_training.storage.model_files import (
     is_intact,
     read_card,
     serialise,
+    upgrade_settings_of_version_1,
 )
 from impasto_training.storage.saving import save_model
 
@@ -52,7 +53,7 @@ def _upgrade_version_1(header: Header) -> Header:
     """Version 1 holds only the dataset, the settings and the code."""
     source = header["settings"]["start_from"]
     warm_starts = [{"reason": "fine-tuning", "model": source}] if source else []
-    return header | {"warm_starts": warm_starts}
+    return header | {"warm_starts": warm_starts, "settings": upgrade_settings_of_version_1(header["settings"])}
 
 
 RUN = Format("run", 2, migrations={1: _upgrade_version_1})

@@ -13,25 +13,7 @@ train:
   kimg: 100 # a first look; raising it later continues the run
   warm_start: true # after you add pictures or labels, go on from the earlier weights
   seed: 0
-  mirror: false
-  # The rest departs from the published settings, for better pictures sooner; see docs/performance.md.
-  batch: 16
-  learning_rate: auto # 0.01 up to 64 px, down to 0.0025 from 256 px
-  r1_gamma: 1.0
-  path_length_weight: 0
-  style_mixing: 0.5
-  ema_kimg: 2
-  mismatch_weight: 1
-  adherence_weight: 2
-  variety_weight: 6
-  feature_critic:
-    weight: 1
-  masking:
-    p: 0.33
-    varied: true
-  network:
-    z_dim: 64
-    projection_layers: 0
+  mirror: false # true doubles the pictures, if left and right do not matter in them
 
 # Each model overrides `train`.
 models:

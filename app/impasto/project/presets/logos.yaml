@@ -20,16 +20,10 @@ cluster:
   size: 112
 
 train:
-  recipe: iwgan-lc # or iwgan-ac, iwgan, dcgan-lc, dcgan, stylegan2-ada
+  recipe: impasto # the paper's are iwgan-lc, iwgan-ac, iwgan, dcgan-lc and dcgan
   kimg: 64
   warm_start: false # new data starts a new run, so that a clone reproduces the metrics
   seed: 0
-  batch: 32
-  learning_rate: 0.001
-  ema_kimg: 2
-  logo:
-    width: 32
-    critic_steps: 2
 
 # Each model overrides `train`.
 models:

@@ -16,6 +16,7 @@ dataset:
   text_encoder: sentence-transformers/paraphrase-TinyBERT-L6-v2 # or a local folder
 
 train:
+  recipe: stylegan2-ada # with its published settings
   kimg: 25000
   warm_start: false # new data starts a new run, so that a clone reproduces the metrics
   seed: 0

@@ -13,26 +13,6 @@ train:
   kimg: 32
   warm_start: false # new data starts a new run, so that a clone reproduces the metrics
   seed: 0
-  batch: 16
-  learning_rate: 0.01
-  r1_gamma: 1.0
-  path_length_weight: 0
-  style_mixing: 0
-  ema_kimg: 1
-  mismatch_weight: 1
-  adherence_weight: 2
-  variety_weight: 6
-  feature_critic:
-    weight: 1
-  masking:
-    p: 0.15
-    varied: true
-  network:
-    z_dim: 16
-    w_dim: 64
-    projection_layers: 0
-    channel_base: 512
-    channel_max: 64
 
 # Each model overrides `train`. Without `conditions`, it uses every field.
 models:

@@ -1,0 +1,154 @@
+"""Impasto's own recipe, and the default: StyleGAN2-ADA, changed to give good pictures in a short run.
+
+It has a generator in which w places things directly, Muon in place of Adam, a feature critic beside the discriminator,
+losses for adherence and variety, and shifts that are always on. docs/training.md gives the reason for each.
+"""
+
+from typing import Self
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from impasto_dataset.schema import Schema
+from impasto_training.augment.jitter import jitter
+from impasto_training.models.discriminator import Discriminator
+from impasto_training.models.placed import PlacedStyleGan
+from impasto_training.models.sizes import NetworkSettings
+from impasto_training.recipes.muon import Muon
+from impasto_training.recipes.stylegan import FeatureCriticSettings, StyleGanAda, StyleGanSettings
+from impasto_training.settings import MaskingSettings, resolved, with_defaults
+
+# Muon changes a weight by the same share whatever the layer's width, so one rate serves every resolution.
+MUON_RATE = 0.015
+# The opponent keeps changing, so a long memory of its gradients does harm.
+MUON_MOMENTUM = 0.5
+# Adam trains the remaining parameters, at this share of Muon's rate.
+ADAM_RATE_SHARE = 2 / 3
+# A weight with fewer rows or columns than this has too few directions to gain from Muon.
+MIN_MATRIX_SIDE = 16
+
+# Networks up to this resolution are sized for a CPU. Above it they have StyleGAN2-ADA's sizes.
+MAX_CPU_RESOLUTION = 64
+# A discriminator overfits sooner on fewer pictures than this, or if it is trained already, so ADA reacts faster then.
+SMALL_COLLECTION = 2000
+ADA_SPEED_KIMG = 100
+FAST_ADA_SPEED_KIMG = 40
+
+
+class PlacedNetworkSettings(NetworkSettings):
+    """The generator's sizes. The discriminator has `discriminator_share` of its channels."""
+
+    projection_layers: int = Field(default=0, ge=0, le=32)
+    discriminator_share: float | None = Field(default=None, gt=0, le=4)
+
+    def sized(self, resolution: int) -> Self:
+        """Fill in the channels. On a CPU a wide generator is worth its time, and a wide discriminator is not."""
+        if resolution > MAX_CPU_RESOLUTION:
+            return with_defaults(super().sized(resolution), discriminator_share=1.0)
+        return with_defaults(self, channel_base=32 * resolution, channel_max=128, discriminator_share=0.5)
+
+    def of_discriminator(self, resolution: int) -> Self:
+        """Return the sizes of the discriminator."""
+        sized = self.sized(resolution)
+        share = resolved(sized.discriminator_share)
+        channel_base = max(1, round(share * resolved(sized.channel_base)))
+        channel_max = max(1, round(share * resolved(sized.channel_max)))
+        return sized.model_copy(update={"channel_base": channel_base, "channel_max": channel_max})
+
+
+class VariedMaskingSettings(MaskingSettings):
+    """Masking that often leaves a single field, which is what people ask for."""
+
+    p: float = Field(default=0.33, ge=0, lt=1)
+    varied: bool = True
+
+
+class ActiveCriticSettings(FeatureCriticSettings):
+    """A feature critic that is on. With more weight, the generator learns to fool the ResNet and not the eye."""
+
+    weight: float = Field(default=0.4, ge=0)
+
+
+class ImpastoSettings(StyleGanSettings):
+    """StyleGAN2-ADA's keys with other defaults, and `jitter`, the largest shift as a share of a picture's side."""
+
+    recipe: str = "impasto"
+    path_length_weight: float = Field(default=0, ge=0)
+    style_mixing: float = Field(default=0, ge=0, le=1)
+    mismatch_weight: float = Field(default=1, ge=0)
+    adherence_weight: float = Field(default=2, ge=0)
+    variety_weight: float = Field(default=6, ge=0)
+    jitter: float = Field(default=1 / 16, ge=0, le=0.5)
+    masking: VariedMaskingSettings = VariedMaskingSettings()
+    network: PlacedNetworkSettings = PlacedNetworkSettings()
+    feature_critic: ActiveCriticSettings = ActiveCriticSettings()
+
+    def resolve(self, resolution: int, pictures: int) -> Self:
+        """Fill in the sizes, the rate, gamma, the average and ADA's speed."""
+        is_fine_tuning = self.start_from is not None
+        overfits_soon = is_fine_tuning or pictures < SMALL_COLLECTION
+        ada = with_defaults(self.ada, speed_kimg=FAST_ADA_SPEED_KIMG if overfits_soon else ADA_SPEED_KIMG)
+        changes: dict[str, object] = {"network": self.network.sized(resolution), "ada": ada}
+        if self.learning_rate == "auto":
+            changes["learning_rate"] = None
+        return with_defaults(
+            self.model_copy(update=changes),
+            learning_rate=MUON_RATE,
+            r1_gamma=resolution / 8,
+            # Fine-tuning has no ramp, and its runs are short, so its average must keep up from the start.
+            ema_kimg=1.0 if is_fine_tuning else 10.0,
+            ema_ramp=not is_fine_tuning,
+        )
+
+    def make_generator(self, schema: Schema, resolution: int) -> PlacedStyleGan:
+        """Build the generator whose start and noise follow from w."""
+        return PlacedStyleGan(self.network, schema, resolution)
+
+    def make_discriminator(self, schema: Schema, resolution: int) -> Discriminator:
+        """Build StyleGAN2's discriminator at its own width, with the feature critic's heads if they have any weight."""
+        sizes = self.network.of_discriminator(resolution)
+        return Discriminator(sizes, schema, resolution, with_critic=self.feature_critic.weight > 0)
+
+
+class ImpastoGan(StyleGanAda):
+    """StyleGAN2-ADA's phases and losses, with Muon and with shifts before the adaptive augmentation.
+
+    To add a loss, override `generator_terms` or `discriminator_terms`, and add a term to what they return.
+    """
+
+    settings_class = ImpastoSettings
+    settings: ImpastoSettings
+
+    def make_optimizer(self, network: str) -> torch.optim.Optimizer:
+        """Make Muon for a network's weight matrices, with Adam for the rest."""
+        matrices = []
+        others = []
+        for name, parameter in self.get_submodule(network).named_parameters():
+            if _suits_muon(name, parameter):
+                matrices.append(parameter)
+            else:
+                others.append(parameter)
+
+        rate = resolved(self.settings.learning_rate)
+        adam = torch.optim.Adam(others, ADAM_RATE_SHARE * rate, betas=(0.0, 0.99), eps=1e-8, fused=True)
+        # The iteration's intermediate values underflow in float16.
+        dtype = torch.bfloat16 if self.dtype == torch.bfloat16 else torch.float32
+        return Muon(matrices, adam, rate, MUON_MOMENTUM, dtype)
+
+    def augment(self, images: Tensor, rng: torch.Generator) -> Tensor:
+        """Shift the images, and then apply the adaptive augmentation."""
+        most_pixels = round(self.settings.jitter * images.shape[2])
+        if most_pixels:
+            images = jitter(images, most_pixels, rng)
+        return super().augment(images, rng)
+
+
+def _suits_muon(name: str, parameter: nn.Parameter) -> bool:
+    """Say whether a parameter is the weight of a hidden layer.
+
+    The embeddings of the condition are not: each of their columns belongs to one value, and is seldom used.
+    """
+    if not name.endswith((".weight", ".skip")) or name.endswith("embed.weight"):
+        return False
+    return min(len(parameter), parameter[0].numel()) >= MIN_MATRIX_SIDE
