@@ -32,7 +32,7 @@ from impasto_training.storage.checkpoints import checkpoint_paths, read_checkpoi
 from impasto_training.storage.model_files import MODEL, read_card
 from impasto_training.storage.models import load_model
 from impasto_training.storage.saving import save_model
-from impasto_training.storage.warm_starts import EarlierWeights
+from impasto_training.storage.starting.warm_starts import EarlierWeights
 
 SPLIT_SEED = 2027
 HELD_OUT_SHARE = 0.15
