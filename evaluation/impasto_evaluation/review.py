@@ -32,6 +32,7 @@ from impasto_evaluation.reports.templates import render_page
 from impasto_evaluation.score import Z_95, Score
 from impasto_training.generator import sample
 from impasto_training.storage.models import StoredModel
+from impasto_training.storage.snapshots import keep_snapshot
 
 log = logging.getLogger("impasto")
 
@@ -88,6 +89,7 @@ def start_review(model: StoredModel, dataset: Dataset, count: int) -> Path:
     if folder.exists():
         raise ImpastoError(f"This model already has a review. Fill in {folder / ANSWERS_FILE}, or delete {folder}.")
 
+    keep_snapshot(model.folder)
     asked, c = _draw_conditions(dataset, model.generator.schema, count)
     questions = {f"sample{number:03d}": values for number, values in enumerate(asked)}
     rows = [[name, field, value, ""] for name, values in questions.items() for field, value in values.items()]

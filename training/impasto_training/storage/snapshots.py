@@ -51,7 +51,9 @@ def thinned(positions: Iterable[int], newest: int) -> set[int]:
 
 def keep_snapshot(model_folder: Path) -> None:
     """Protect a model from being thinned out, if it is a snapshot, because something has been made with it."""
-    if model_folder.parent.name == "snapshots" and (model_folder.parent / "index.json").exists():
+    is_snapshot = model_folder.parent.name == "snapshots" and (model_folder.parent / "index.json").exists()
+    # A snapshot may have been thinned out since it was loaded.
+    if is_snapshot and model_folder.is_dir():
         (model_folder / KEEP_MARK).touch()
 
 

@@ -28,6 +28,7 @@ from impasto_training.storage.inventory import Inventory
 from impasto_training.storage.locating import locate_model
 from impasto_training.storage.model_files import MODEL, ModelCard, WarmStart, is_intact, read_card, without_rare_values
 from impasto_training.storage.runs import INVENTORY, EarlierRun, RunRecord, earlier_runs, made_model
+from impasto_training.storage.snapshots import keep_snapshot
 from impasto_training.storage.starting.comparing import Comparison, Flat, compare, flatten, identity, nest
 from impasto_training.storage.starting.warm_starts import EarlierWeights
 
@@ -193,6 +194,7 @@ class _Planner:
         if not self.request.settings.start_from:
             return None
         folder = locate_model(Path(self.request.settings.start_from))
+        keep_snapshot(folder)
         card = self.stored_card
         is_itself = folder.resolve() == self.request.out.resolve()
         if is_itself and card is not None and card.dataset_fingerprint == self.dataset.fingerprint:
