@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 import PIL
 from tqdm import tqdm
@@ -23,6 +24,8 @@ from impasto_dataset.shards import ImageShards, chunks, pixel_digest, write_shar
 
 SHARD_FILES = 8192
 SHARD_BYTES = 1 << 30
+TASK_FILES = 16
+TASK_BYTES = 1 << 18
 MAX_QUEUED_BYTES = 1 << 28
 MAX_THREADS = 16
 
@@ -31,6 +34,8 @@ PIXELS_FILE = "pixels.npy"
 INDEX_FILE = "index.json"
 
 PixelsAndSize = tuple[images.Pixels, tuple[int, int]]
+DropReason = str
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -108,19 +113,14 @@ def _write_entry(members: list[Member], resolution: int, fit: Fit, progress: tqd
     dropped = {}
 
     def readable_pictures() -> Iterator[images.Pixels]:
-        for member, result in _decode_in_order(members, resolution, fit):
+        for member, outcome in _decode_in_order(members, resolution, fit):
             progress.update()
-            try:
-                pixels, (width, height) = result.result()
-            except PIL.UnidentifiedImageError:
-                dropped[member.name] = "not a picture in a supported format"
-            except (MemoryError, ImpastoError):
-                raise
-            except Exception as error:  # noqa: BLE001 - codecs raise all kinds, and each is reported.
-                dropped[member.name] = f"unreadable: {getattr(error, 'strerror', None) or error}"
-            else:
-                decoded[member.name] = {"digest": pixel_digest(pixels), "width": width, "height": height}
-                yield pixels
+            if isinstance(outcome, DropReason):
+                dropped[member.name] = outcome
+                continue
+            pixels, (width, height) = outcome
+            decoded[member.name] = {"digest": pixel_digest(pixels), "width": width, "height": height}
+            yield pixels
 
     folder.mkdir()
     write_shard(folder / PIXELS_FILE, readable_pictures())
@@ -142,27 +142,62 @@ def _check_entry(entry: Path) -> None:
 
 def _decode_in_order(
     members: list[Member], resolution: int, fit: Fit
-) -> Iterator[tuple[Member, Future[PixelsAndSize]]]:
-    """Yield each member with its result. One thread reads, as archives need, and the others decode.
+) -> Iterator[tuple[Member, PixelsAndSize | DropReason]]:
+    """Yield each member with what became of it. One thread reads, as archives need, and the others decode.
 
     The queue between them is bounded in length and in bytes, so that memory does not grow with the collection.
     """
     threads = min(usable_cores(), MAX_THREADS)
-    queue: deque[tuple[Member, Future[PixelsAndSize]]] = deque()
+    queue: deque[tuple[list[Member], Future[list[PixelsAndSize | DropReason]]]] = deque()
 
-    def decode(data: Future[bytes]) -> PixelsAndSize:
-        return images.decode_with_size(data.result(), resolution, fit)
+    def read(task: list[Member]) -> list[bytes | DropReason]:
+        return [_attempt(_read, member) for member in task]
+
+    def decode(files: Future[list[bytes | DropReason]]) -> list[PixelsAndSize | DropReason]:
+        return [
+            file if isinstance(file, DropReason) else _attempt(images.decode_with_size, file, resolution, fit)
+            for file in files.result()
+        ]
 
     def is_full() -> bool:
-        return len(queue) > 4 * threads or sum(member.size for member, _ in queue) > MAX_QUEUED_BYTES
+        queued_bytes = sum(member.size for task, _ in queue for member in task)
+        return len(queue) > 4 * threads or queued_bytes > MAX_QUEUED_BYTES
+
+    def finish_oldest() -> Iterator[tuple[Member, PixelsAndSize | DropReason]]:
+        task, outcomes = queue.popleft()
+        return zip(task, outcomes.result(), strict=True)
 
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(threads) as decoders:
-        for member in members:
-            data = reader.submit(_read, member)
-            queue.append((member, decoders.submit(decode, data)))
+        for task in _tasks(members):
+            queue.append((task, decoders.submit(decode, reader.submit(read, task))))
             while is_full():
-                yield queue.popleft()
-        yield from queue
+                yield from finish_oldest()
+        while queue:
+            yield from finish_oldest()
+
+
+def _tasks(members: list[Member]) -> Iterator[list[Member]]:
+    """Group small files, because handing one to another thread takes a good part of the time that decoding it does."""
+    task: list[Member] = []
+    for member in members:
+        task.append(member)
+        if len(task) == TASK_FILES or sum(member.size for member in task) >= TASK_BYTES:
+            yield task
+            task = []
+    if task:
+        yield task
+
+
+def _attempt(step: Callable[..., T], *arguments: object) -> T | DropReason:
+    """Return the result of reading or decoding one file, or else the reason for dropping that file."""
+    try:
+        return step(*arguments)
+    except PIL.UnidentifiedImageError:
+        return "not a picture in a supported format"
+    except (MemoryError, ImpastoError):
+        raise
+    except Exception as error:  # noqa: BLE001 - codecs raise all kinds, and each is reported.
+        return f"unreadable: {getattr(error, 'strerror', None) or error}"
 
 
 def _read(member: Member) -> bytes:
