@@ -1,5 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
+CHECK_PYTHON = import sys; sys.version_info >= (3, 11) or sys.exit("Impasto needs Python 3.11 or later, and $(PYTHON) \
+	is " + sys.version.split()[0] + ". Name a newer one, as in: make PYTHON=python3.12")
 
 .PHONY: repro reference test lint lint-web setup lock
 
@@ -28,7 +30,7 @@ reference: setup
 setup: .venv/installed
 
 .venv/installed: requirements.txt pyproject.toml
-	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	@test -x .venv/bin/pip || { $(PYTHON) -c '$(CHECK_PYTHON)' && $(PYTHON) -m venv .venv; }
 	.venv/bin/pip install --no-deps --progress-bar off --requirement requirements.txt
 	.venv/bin/pip install --no-deps --no-build-isolation --editable .
 	touch $@

@@ -9,6 +9,7 @@ from typer import Argument, Option
 import impasto
 from impasto.cli.arguments import parse_conditions, parse_seeds, parse_size
 from impasto.cli.options import Aspect, Condition, Cutoff, Device, ModelFolder, OutFolder, Psi, Size, Upscaler
+from impasto.cli.startup import import_model_code
 from impasto.truncation import DEFAULT_PSI, Centre, Truncation
 
 app = typer.Typer()
@@ -37,6 +38,7 @@ def generate(
     output_size = parse_size(size)
     paths = [out / f"seed{seed:04d}.png" for seed in seed_numbers]
 
+    import_model_code()
     from impasto.boards import save_pictures
     from impasto.output.files import check_output
 
@@ -64,6 +66,7 @@ def regenerate(
     """Make a picture again from the record inside it, at its own size or a new one."""
     output_size = parse_size(size)
 
+    import_model_code()
     from impasto.boards import regenerate
 
     regenerate(impasto.load(model, device), picture, out, output_size, upscaler)

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 import impasto
 from impasto.cli.arguments import SeededPictures, parse_picture, parse_size
+from impasto.cli.startup import import_model_code
 from impasto_core.errors import ImpastoError
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ def open_arguments(
     if seed_count > MAX_PICTURES:
         raise ImpastoError(f"An edit takes up to {MAX_PICTURES:,} pictures. Give fewer seeds.")
 
+    import_model_code()
     from impasto.boards import open_pictures
 
     loaded = _maker_of(impasto.load(model, device), sources, direction)
