@@ -26,7 +26,7 @@ EXPERIMENT_REF = re.compile(r"refs/exps/(?P<base>[0-9a-f]{2}/[0-9a-f]+)/(?P<name
 
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Turn nested dictionaries into one, with keys such as `train.masking.p`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         if isinstance(value, dict) and value:
             flat |= flatten(value, f"{prefix}{name}.")

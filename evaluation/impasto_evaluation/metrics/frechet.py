@@ -44,7 +44,7 @@ class Gaussian:
         return cls(mean, _factorise(scatter / (count - 1)))
 
 
-def _factorise(covariance: Doubles) -> Doubles:
+def _factorise(covariance: NDArray) -> NDArray:
     """Return a square matrix A for which A^T A is `covariance`."""
     try:
         return np.linalg.cholesky(covariance, upper=True)
