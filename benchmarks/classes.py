@@ -30,7 +30,7 @@ from impasto_evaluation.settings import EvaluateSettings
 PICTURES_PER_CLASS = 4
 PARAMS = """
 dataset: {images: images.zip, resolution: 32, min_support: 1}
-train: {kimg: 0, network: {z_dim: 8, w_dim: 16, channel_base: 128, channel_max: 16}}
+train: {recipe: stylegan2-ada, kimg: 0, network: {z_dim: 8, w_dim: 16, channel_base: 128, channel_max: 16}}
 """
 SETTINGS = {"samples": 5000, "min_entry_support": 4, "adherence": {"samples": 0}, "copies": {"samples": 0}}
 

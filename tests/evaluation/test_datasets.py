@@ -26,7 +26,7 @@ def build_classes(out, classes, first_seed=0, **settings):
 def training_dataset(cli, quick_settings, colour_features):
     """Make a project with an untrained model of cats and dogs, and return its dataset."""
     evaluate = quick_settings | {"samples": 12, "min_entry_support": 4}
-    train = {"kimg": 0, "batch": 4, "network": TINY_NETWORK}
+    train = {"recipe": "stylegan2-ada", "kimg": 0, "batch": 4, "network": TINY_NETWORK}
     Path("params.yaml").write_text(json.dumps({"train": train, "evaluate": evaluate}))
     dataset = build_classes("dataset", ["cat", "dog"])
     cli("train")
@@ -89,7 +89,7 @@ def test_a_number_field_is_scored_reviewed_and_drawn(cli, quick_settings, colour
         Image.fromarray(noise(light) // 16 + light).save(f"images/{light}.png")
         rows.append([f"{light}.png", light])
     build_dataset("data/dataset", metadata=write_csv("m.csv", rows), fields={"light": "number"})
-    train = {"kimg": 0, "batch": 4, "network": TINY_NETWORK}
+    train = {"recipe": "stylegan2-ada", "kimg": 0, "batch": 4, "network": TINY_NETWORK}
     Path("params.yaml").write_text(json.dumps({"train": train, "evaluate": quick_settings}))
     cli("train")
 

@@ -86,7 +86,8 @@ def test_an_answer_that_is_neither_yes_nor_no_is_named(answers_file, evaluate, m
 def test_a_review_keeps_labels_as_text(cli):
     write_pictures("images", ["a.png"])
     build_dataset(metadata=write_csv("m.csv", [["id", "class"], ["a", "=1+<b>x</b>"]]))
-    Path("params.yaml").write_text(json.dumps({"train": {"kimg": 0, "batch": 4, "network": TINY_NETWORK}}))
+    train = {"recipe": "stylegan2-ada", "kimg": 0, "batch": 4, "network": TINY_NETWORK}
+    Path("params.yaml").write_text(json.dumps({"train": train}))
     cli("train", "--dataset", "dataset")
 
     cli("review", "--dataset", "dataset", "--samples", 1)
