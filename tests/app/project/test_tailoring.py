@@ -64,6 +64,18 @@ def test_a_collection_that_cannot_be_read_yet_still_gets_a_project(cli):
     assert read_params().dataset.min_support == 100
 
 
+def test_a_dataset_on_the_hub_is_fixed_to_its_revision_and_is_no_dependency(cli, monkeypatch):
+    snapshot = write_pictures("snapshots/abc123", ["ink/a.png", "oil/b.png"]).absolute()
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *arguments, **options: str(snapshot))
+
+    cli("init", "p", "--images", "hf://datasets/me/art")
+
+    assert "images: hf://datasets/me/art@abc123" in Path("p/params.yaml").read_text()
+    with Repo("p") as repo:
+        (stage,) = [stage for stage in repo.index.stages if stage.name == "dataset"]
+    assert [dependency.def_path for dependency in stage.deps] == ["params.yaml"]
+
+
 def test_the_paper_preset_takes_artgans_files_in_place_of_a_crawl(cli):
     write_pictures("wikiart", ["Baroque/a_x.jpg", "Cubism/a_y.jpg"])
     write_csv("genre_train.csv", [["Baroque/a_x.jpg", 6]])
