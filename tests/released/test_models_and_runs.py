@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from safetensors.torch import load_file
 
 import impasto
 from impasto import tuning
 from impasto_dataset import Dataset
-from impasto_training import recipes
 from impasto_training.storage.sharing import copy_for_sharing
 
 pytestmark = pytest.mark.usefixtures("released_project")
@@ -21,8 +22,7 @@ def zero_tail(path):
     Path(path).write_bytes(contents[:kept].ljust(len(contents), b"\0"))
 
 
-def test_a_run_keeps_its_recipe_and_every_key_that_params_yaml_leaves_out(cli, monkeypatch):
-    monkeypatch.setattr(recipes, "DEFAULT_RECIPE", "iwgan-lc")
+def test_a_run_keeps_its_recipe_and_every_key_that_params_yaml_leaves_out(cli):
     Path("params.yaml").write_text("train: {kimg: 0.044}")
 
     output = cli("train", "--device", "cpu")
@@ -30,6 +30,16 @@ def test_a_run_keeps_its_recipe_and_every_key_that_params_yaml_leaves_out(cli, m
     assert 'It keeps recipe: "stylegan2-ada"' in output
     assert "Resuming at 0.04 kimg" in output
     assert "Resuming at 0.044 kimg" in cli("train", "--kimg", 0.048, "--device", "cpu")
+
+
+def test_a_run_whose_params_yaml_names_no_recipe_ends_with_the_released_weights(cli):
+    params = Path("params.yaml")
+    params.write_text(params.read_text().replace("  recipe: stylegan2-ada\n", ""))
+
+    assert "Resuming at 0.04 kimg" in cli("train", "--name", "main", "--kimg", 0.048, "--device", "cpu")
+
+    expected = load_file(Path(__file__).with_name("resumed.safetensors"))
+    torch.testing.assert_close(load_file("models/main/generator.safetensors"), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_another_model_does_not_inherit_what_a_run_may_have_stated(cli):

@@ -3,10 +3,12 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 
+import impasto
 from impasto_training.recipes import stylegan
 from makers import write_pictures
 from runs import record_steps
@@ -160,3 +162,28 @@ def test_a_model_can_start_from_itself_and_that_run_resumes(project):
     assert f"Starting from models/main, the model {first}" in project.train()
     assert "Resuming at 0.008 kimg" in project.train("--kimg", 0.012)
     assert project.card().settings.start_from == first
+
+
+@pytest.mark.parametrize("flags", [(), ("--from", "models/main")], ids=["added data", "fine-tuning"])
+def test_the_default_recipe_goes_on_with_a_new_class_and_resumes_there(flags, project):
+    project.set_params(recipe="impasto", kimg=0.004)
+    project.train()
+    old = impasto.load(project.card().fingerprint, "cpu")
+    write_pictures("others", [f"{index}.png" for index in range(7)])
+    Path("images/0").mkdir()
+    Path("others/6.png").rename("images/0/new.png")
+    project.build()
+
+    project.train("--kimg", 0, *flags)
+
+    new = impasto.load("models/main", "cpu")
+    assert new.schema.field("class").values == ("0", "a", "b")
+    np.testing.assert_allclose(*(np.asarray(model.generate(0, {"class": "b"})[0], int) for model in (old, new)), atol=1)
+    embeddings = [
+        model.stored.discriminator().critic.embed(model.space.encode({"class": "b"})[None]) for model in (old, new)
+    ]
+    torch.testing.assert_close(*embeddings)
+
+    # The first checkpoint has no optimiser state yet, and the second has Muon's.
+    assert "Resuming at 0 kimg" in project.train(*flags)
+    assert "Resuming at 0.004 kimg" in project.train("--kimg", 0.008, *flags)
