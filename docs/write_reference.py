@@ -32,6 +32,7 @@ PUBLIC_NAMES = {
     "impasto.inversion": ["invert"],
     "impasto.tuning": ["tune", "Tuned"],
     "impasto_dataset": ["Dataset"],
+    "impasto_training.recipes.impasto": ["ImpastoGan", "ImpastoSettings"],
     "impasto_training.recipes.stylegan": ["StyleGanAda", "StyleGanSettings", "HeadLogits"],
     "impasto_training.engine.recipe": ["Phase"],
     "impasto_training.engine.batches": ["Batch"],

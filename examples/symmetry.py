@@ -9,17 +9,17 @@ Run it in a project that has a dataset, after adding its section to params.yaml:
 import numpy as np
 
 import impasto
-from impasto_training.recipes.stylegan import StyleGanAda, StyleGanSettings
+from impasto_training.recipes.impasto import ImpastoGan, ImpastoSettings
 
 
-class SymmetrySettings(StyleGanSettings):
-    """StyleGAN2-ADA's settings, and the weight of the new loss."""
+class SymmetrySettings(ImpastoSettings):
+    """The default recipe's settings, and the weight of the new loss."""
 
     symmetry_weight: float = 1
 
 
-class SymmetricGan(StyleGanAda):
-    """StyleGAN2-ADA whose generator pays for every difference between a picture and its mirror image."""
+class SymmetricGan(ImpastoGan):
+    """The default recipe, with a generator that pays for any difference between a picture and its mirror image."""
 
     settings_class = SymmetrySettings
 

@@ -15,19 +15,22 @@ from makers import STEERING, TINY_LOGO, tiny_settings
 CPU = torch.device("cpu")
 # Every addition to the published StyleGAN2-ADA.
 AIDED = {"feature_critic": {"weight": 1}, "masking": {"p": 0.33, "varied": True}} | STEERING
+# Most tests take the published recipe, which is the cheapest. The default one is cheap without its critic.
+DEFAULTS = {"recipe": "stylegan2-ada", "logo": TINY_LOGO}
+IMPASTO = {"recipe": "impasto", "feature_critic": {"weight": 0}}
 REAL_STEP = Loop.step
 
 
 def train_tiny(dataset, out, observers=(), **settings):
     """Train a tiny model into the folder `out`, with its reports in reports/OUT, and load it."""
-    settings = tiny_settings(**{"logo": TINY_LOGO} | settings)
+    settings = tiny_settings(**DEFAULTS | settings)
     train(settings, dataset.path, Path(out), Path("reports", out), match_code=False, device=CPU, observers=observers)
     return load_model(Path(out), CPU)
 
 
 def make_loop(dataset, device=CPU, **settings):
     """Return the loop of a tiny recipe, in float32 unless the settings say otherwise."""
-    settings = tiny_settings(**{"logo": TINY_LOGO, "precision": "float32"} | settings)
+    settings = tiny_settings(**DEFAULTS | {"precision": "float32"} | settings)
     recipe = make_recipe(settings, dataset, device)
     return Loop(recipe, Batches(dataset, recipe.schema, recipe.settings, device))
 

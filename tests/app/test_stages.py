@@ -11,13 +11,14 @@ import pandas as pd
 import pytest
 
 import impasto
+from impasto_training.recipes.impasto import ImpastoSettings
 from impasto_training.recipes.stylegan import StyleGanAda, StyleGanSettings
 from makers import TINY_NETWORK, write_pictures
 from projects import ROOT
-from runs import record_steps
+from runs import IMPASTO, record_steps
 
 PARAMS = {
-    "train": {"recipe": "stylegan2-ada", "kimg": 0.016, "batch": 4, "network": TINY_NETWORK, "precision": "float32"},
+    "train": IMPASTO | {"kimg": 0.016, "batch": 4, "network": TINY_NETWORK, "precision": "float32"},
     "evaluate": {"samples": 8, "adherence": {"samples": 0}, "copies": {"samples": 0}, "features": {"size": 28}},
     "scripts": {"symmetry": {"symmetry_weight": 20}},
 }
@@ -82,7 +83,7 @@ def test_the_example_adds_a_loss_and_a_metric_and_its_model_opens_without_it(imp
 
     Path("symmetry.py").unlink()
     model = impasto.load("models/symmetric@latest")
-    assert type(model.card.settings) is StyleGanSettings
+    assert type(model.card.settings) is ImpastoSettings
     assert model.card.settings.script.settings == {"symmetry_weight": 20}
     assert model.card.fingerprint != impasto.train(out="plain").card.fingerprint
 

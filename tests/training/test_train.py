@@ -19,10 +19,10 @@ from impasto_training import trainer
 from impasto_training.augment import Ada
 from impasto_training.engine import budget
 from makers import build_dataset, tiny_settings, write_pictures
-from runs import before_each_step, forget_runs, record_steps, train_tiny
+from runs import IMPASTO, before_each_step, forget_runs, record_steps, train_tiny
 
 # With these settings, every kind of state changes within the run's 20 steps.
-BUSY = {"ada": {"p": 0.5, "target": 0.01, "speed_kimg": 1}, "mirror": True, "kimg": 0.08}
+BUSY = IMPASTO | {"ada": {"p": 0.5, "target": 0.01, "speed_kimg": 1}, "mirror": True, "kimg": 0.08}
 
 
 def press_ctrl_c_in_the_seventh_step(dataset, monkeypatch):

@@ -42,12 +42,16 @@ class Params(Settings):
     # The settings of users' own scripts, which check them.
     scripts: dict[str, dict[str, Any] | None] = {}  # noqa: RUF012 - pydantic copies defaults.
 
+    def check_name(self, name: str | None) -> None:
+        """Raise an ImpastoError if a name is given that is no entry of `models`."""
+        if name is not None and name not in self.models:
+            raise ImpastoError(f"params.yaml has no model '{name}'. {suggest(name, self.models)}")
+
     def training(self, name: str | None) -> "GanSettings":
         """Return the settings of a named model, or of `train` alone."""
         from impasto_training.recipes import validate_settings
 
-        if name is not None and name not in self.models:
-            raise ImpastoError(f"params.yaml has no model '{name}'. {suggest(name, self.models)}")
+        self.check_name(name)
         shared = validate_settings(self.train, "params.yaml", section="train")
         if name is None:
             return shared

@@ -12,7 +12,7 @@ from impasto_training.engine.batches import Batch
 from impasto_training.generator import Renderer, render
 from impasto_training.ops import registered
 from impasto_training.recipes import RECIPES
-from runs import AIDED, logged_values, make_loop
+from runs import AIDED, IMPASTO, logged_values, make_loop
 
 # These operators read a value back from the device, or copy a new tensor from the host.
 UNRECORDABLE = {"_local_scalar_dense", "nonzero", "lift_fresh", "masked_select", "equal", "is_nonzero"}
@@ -49,6 +49,17 @@ def test_no_loss_reads_a_value_back_or_makes_a_tensor_on_the_host(recipe, two_cl
     assert not spy.names & UNRECORDABLE
 
 
+def test_muon_can_be_recorded_because_it_stays_on_the_device_and_changes_its_state_in_place(two_classes):
+    loop = make_loop(two_classes, **IMPASTO)
+    loop.step(0)
+    addresses = {name: tensor.data_ptr() for name, tensor in loop.recipe.checkpoint_tensors().items()}
+    with OperatorSpy() as spy:
+        loop.recipe.optimizers["generator"].step()
+    assert "baddbmm" in spy.names
+    assert not spy.names & UNRECORDABLE
+    assert addresses == {name: tensor.data_ptr() for name, tensor in loop.recipe.checkpoint_tensors().items()}
+
+
 def record_faithfully(recorder, work):
     return work
 
@@ -69,16 +80,17 @@ def record_with_stale_seed(recorder, work):
     return replay
 
 
+@pytest.mark.parametrize("settings", [IMPASTO, {"recipe": "iwgan-lc"}], ids=["impasto", "iwgan-lc"])
 @pytest.mark.parametrize("record", [record_faithfully, fail_to_record, record_with_stale_seed])
-def test_graphs_change_no_result_and_give_way_if_they_fail(record, two_classes, monkeypatch, caplog):
+def test_graphs_change_no_result_and_give_way_if_they_fail(record, settings, two_classes, monkeypatch, caplog):
     def train_and_render():
-        loop = make_loop(two_classes, recipe="iwgan-lc", micro_batch=2)
+        loop = make_loop(two_classes, micro_batch=2, **settings)
         losses = logged_values(loop, steps=3)
         generator = loop.recipe.average
         renderer = Renderer(generator)
         for w in generator.map(generator.prior.for_seeds(range(3)), torch.eye(3)).split(1):
             assert np.array_equal(renderer(w), render(generator, w))
-        return losses, generator.norm.running_mean.tolist()
+        return losses, [tensor.tolist() for tensor in generator.state_dict().values()]
 
     direct = train_and_render()
     monkeypatch.setattr(cuda_graphs, "can_record", lambda device: True)

@@ -15,11 +15,16 @@ import torch
 from safetensors.torch import load_file
 
 from makers import tiny_settings
+from runs import IMPASTO
 
 pytestmark = pytest.mark.usefixtures("two_classes")
 
 TRAIN = ["train", "--dataset", "dataset", "--device", "cpu"]
-SETTINGS = {"ada": {"p": 0.5, "speed_kimg": 0.1, "stop_at": None}, "precision": "float32", "micro_batch": 2}
+SETTINGS = IMPASTO | {
+    "ada": {"p": 0.5, "speed_kimg": 0.1, "stop_at": None},
+    "precision": "float32",
+    "micro_batch": 2,
+}
 RANK_SCRIPT = """
 import torch
 from impasto.project.params import load_params

@@ -72,7 +72,7 @@ def test_a_micro_batch_divides_the_share_of_a_process(batch, processes, limit, e
     assert micro_batch(batch, processes, limit) == expected
 
 
-@pytest.mark.parametrize("recipe", ["stylegan2-ada", "iwgan-lc"])
+@pytest.mark.parametrize("recipe", ["impasto", "stylegan2-ada", "iwgan-lc"])
 def test_a_run_repeats_exactly(recipe, two_classes, device, kernel_mode):
     # In so wide a network, several blocks of a GPU's threads share a pixel.
     wide = {"channel_base": 1024, "channel_max": 256}
@@ -89,7 +89,7 @@ def test_a_run_repeats_exactly(recipe, two_classes, device, kernel_mode):
     assert torch.equal(final_weights(), final_weights())
 
 
-@pytest.mark.parametrize("recipe", ["stylegan2-ada", "dcgan-lc", "iwgan-lc", "iwgan-ac"])
+@pytest.mark.parametrize("recipe", ["impasto", "stylegan2-ada", "dcgan-lc", "iwgan-lc", "iwgan-ac"])
 def test_losses_with_the_kernels_follow_those_with_the_reference(recipe, two_classes, device, kernel_mode):
     def losses(mode):
         kernel_mode(mode)

@@ -1,6 +1,6 @@
 """StyleGAN2-ADA (Karras et al. 2020) as a recipe, with optional losses for obeying conditions and for variety."""
 
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -126,7 +126,7 @@ class StyleGanAda(Gan):
     To add a loss, override `generator_terms` or `discriminator_terms`, and add a term to what they return.
     """
 
-    settings_class = StyleGanSettings
+    settings_class: ClassVar[type[StyleGanSettings]] = StyleGanSettings
     settings: StyleGanSettings
     # The running mean of the path lengths, which is the target of their penalty.
     path_length: Tensor

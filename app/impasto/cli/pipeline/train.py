@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from impasto.cli.options import DEFAULT_DATASET, DatasetFolder, Device, Devices
+from impasto.project.params import load_params
 
 app = typer.Typer()
 
@@ -31,7 +32,8 @@ def train(
     """Train a model. An interrupted run resumes, and a higher --kimg extends a finished one."""
     from impasto_dataset.dataset import Dataset
 
-    # Opening the dataset first shows a wrong path before the seconds that PyTorch takes to load.
+    # A wrong name or path shows before the seconds that PyTorch takes to load.
+    load_params().check_name(name)
     Dataset(dataset)
 
     from impasto.project.training import Training
