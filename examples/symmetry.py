@@ -23,10 +23,10 @@ class SymmetricGan(ImpastoGan):
 
     settings_class = SymmetrySettings
 
-    def generator_terms(self, fake, c, batch):
+    def generator_terms(self, fake, c, heads, batch):
         """Add one term to the generator's loss. It is plotted as `generator_symmetry`."""
         symmetry = self.settings.symmetry_weight * (fake - fake.flip(3)).abs().mean()
-        return super().generator_terms(fake, c, batch) | {"symmetry": symmetry}
+        return super().generator_terms(fake, c, heads, batch) | {"symmetry": symmetry}
 
 
 def asymmetry(samples):

@@ -42,9 +42,9 @@ def test_no_loss_reads_a_value_back_or_makes_a_tensor_on_the_host(recipe, two_cl
     monkeypatch.setattr(registered, "is_in_torch_dispatch_mode", lambda: False)
     with OperatorSpy() as spy:
         for phase in loop.recipe.phases():
-            network = loop.recipe.get_submodule(phase.network).requires_grad_()
-            loss, _ = phase.loss(batch)
-            torch.autograd.grad(loss, list(network.parameters()), allow_unused=True)
+            networks = torch.nn.ModuleList(map(loop.recipe.get_submodule, phase.networks)).requires_grad_()
+            losses, _ = phase.loss(batch)
+            torch.autograd.grad(losses, list(networks.parameters()), allow_unused=True)
     assert "convolution_backward" in spy.names
     assert not spy.names & UNRECORDABLE
 

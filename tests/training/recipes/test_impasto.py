@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+from impasto_training.engine.batches import Batch, Batches
+from impasto_training.engine.loop import Loop
 from impasto_training.recipes import make_recipe, parse_settings
 
 
@@ -57,3 +59,24 @@ def test_muon_gets_the_hidden_weights_and_adam_all_the_rest(two_classes):
     assert sorted(by_muon + by_adam) == sorted(names.values())
     assert {"placement.weight", "mapping.layers.0.weight", "blocks.1.convs.0.weight"} <= set(by_muon)
     assert {"constant", "mapping.embed.weight", "blocks.0.to_rgb.weight", "placement.bias"} <= set(by_adam)
+
+
+def test_one_pass_gives_each_network_the_gradient_of_its_own_loss_alone(two_classes, monkeypatch):
+    values = {"batch": 4, "precision": "float32", "r1_gamma": 0, "jitter": 0, "feature_critic": {"weight": 0}}
+    recipe = make_recipe(parse_settings(values), two_classes, torch.device("cpu"))
+    recipe.prepare(two_classes)
+    batches = Batches(two_classes, recipe.schema, recipe.settings, torch.device("cpu"))
+    loop = Loop(recipe, batches)
+    found = {}
+    for name, optimizer in recipe.optimizers.items():
+        weight = recipe.get_parameter(f"{name}.blocks.0.convs.0.weight")
+        monkeypatch.setattr(optimizer, "step", lambda weight=weight: found.update({weight: weight.grad.clone()}))
+
+    loop.step(0)
+
+    data = batches.at(0)
+    for position, (weight, gradient) in enumerate(found.items()):
+        rng = torch.Generator().manual_seed(loop.rng.initial_seed())
+        losses, _ = recipe.both_losses(Batch(pixels=data.pixels[0], c=data.c[0], fake_c=data.fake_c[0], rng=rng))
+        torch.testing.assert_close(gradient, torch.autograd.grad(losses[position], weight)[0])
+    assert len(found) == 2

@@ -29,11 +29,11 @@ class Learner:
             self._gradients.append(parameter.grad)
             offset += length
 
-    def accumulate(self, loss: Tensor, weight: float) -> None:
+    def accumulate(self, loss: Tensor, weight: float, retain_graph: bool = False) -> None:
         """Add the gradient of `loss`, times `weight`, to the gradients so far."""
         totals = []
         addends = []
-        gradients = torch.autograd.grad(loss, self.parameters, allow_unused=True)
+        gradients = torch.autograd.grad(loss, self.parameters, retain_graph=retain_graph, allow_unused=True)
         for total, gradient in zip(self._gradients, gradients, strict=True):
             if gradient is not None:
                 totals.append(total)

@@ -91,9 +91,9 @@ class Loop:
             shares_of_mean.append(values / self._parts_per_batch)
         means = sum(shares_of_mean[1:], start=shares_of_mean[0])
 
-        network = turn.phase.network
-        self.world.sum(self._learners[network].flat)
-        self._updates[network]()
+        for network in turn.phase.networks:
+            self.world.sum(self._learners[network].flat)
+            self._updates[network]()
         return dict(zip(names, self.world.sum(means), strict=True))
 
     def _seed_rng(self, step: int, turn_index: int, part: int) -> None:
@@ -103,10 +103,14 @@ class Loop:
     def _accumulate(self, phase: Phase, pixels: Tensor, c: Tensor, fake_c: Tensor) -> tuple[list[str], Tensor]:
         for network, learner in self._learners.items():
             for parameter in learner.parameters:
-                parameter.requires_grad = network == phase.network
-        loss, numbers = phase.loss(Batch(pixels=pixels, c=c, fake_c=fake_c, rng=self.rng))
+                parameter.requires_grad = network in phase.networks
+        losses, numbers = phase.loss(Batch(pixels=pixels, c=c, fake_c=fake_c, rng=self.rng))
         # A lazy phase counts for all the steps that it skips.
-        self._learners[phase.network].accumulate(loss, weight=phase.interval / self._parts_per_batch)
+        weight = phase.interval / self._parts_per_batch
+        if isinstance(losses, Tensor):
+            losses = (losses,)
+        for network, loss in zip(phase.networks, losses, strict=True):
+            self._learners[network].accumulate(loss, weight, retain_graph=network != phase.networks[-1])
         return list(numbers), torch.stack([value.detach() for value in numbers.values()])
 
     def _record_and_check(self, recorder: Recorder) -> None:
@@ -116,10 +120,10 @@ class Loop:
         saved_buffers = [buffer.clone() for buffer in self.recipe.buffers()]
 
         def gradient_of(turn: _Turn, seed: int) -> Tensor:
-            flat = self._learners[turn.phase.network].flat.zero_()
+            flats = [self._learners[network].flat.zero_() for network in turn.phase.networks]
             self.rng.manual_seed(seed)
             turn.accumulate(*inputs)
-            return flat.nan_to_num(0, 0, 0).cpu()
+            return torch.cat(flats).nan_to_num(0, 0, 0).cpu()
 
         # All losses run directly before any is recorded, so that the memory of both ways is never needed together.
         turns = [turn for turn in self._turns if turn.repeat == 0]

@@ -17,14 +17,22 @@ Numbers = dict[str, Tensor]
 class Phase:
     """Every `interval` steps, `network` takes `repeats` optimiser steps on `loss`, which also returns numbers to log.
 
+    Several networks can learn from one forward pass. `network` is then a tuple of their names, and `loss` returns a
+    tuple with the loss of each.
+
     A GPU replays the loss as a CUDA graph, so the loss must neither read a value from the device nor keep state on
     the host. It takes all its randomness from `batch.rng`.
     """
 
-    network: str
-    loss: Callable[[Batch], tuple[Tensor, Numbers]]
+    network: str | tuple[str, ...]
+    loss: Callable[[Batch], tuple[Tensor | tuple[Tensor, ...], Numbers]]
     interval: int = 1
     repeats: int = 1
+
+    @property
+    def networks(self) -> tuple[str, ...]:
+        """The names of the networks that this phase trains."""
+        return (self.network,) if isinstance(self.network, str) else self.network
 
 
 class Recipe(nn.Module):
@@ -62,7 +70,7 @@ class Recipe(nn.Module):
     @cached_property
     def optimizers(self) -> dict[str, torch.optim.Optimizer]:
         """The optimiser of each network that a phase trains."""
-        networks = dict.fromkeys(phase.network for phase in self.phases())
+        networks = dict.fromkeys(network for phase in self.phases() for network in phase.networks)
         return {network: self.make_optimizer(network) for network in networks}
 
     def checkpoint_tensors(self) -> dict[str, Tensor]:

@@ -15,6 +15,7 @@ from impasto_training.generator import Noise
 from impasto_training.models.layers import Dense, unit_variance
 from impasto_training.models.sizes import NetworkSettings
 from impasto_training.models.stylegan import StyleGan
+from impasto_training.models.wildcards import WildcardFiller
 
 # A noise field is a weighted sum of this many fixed random patterns.
 NOISE_PATTERNS = 64
@@ -32,6 +33,7 @@ class PlacedStyleGan(StyleGan):
 
     def __init__(self, settings: NetworkSettings, schema: Schema, resolution: int) -> None:
         super().__init__(settings, schema, resolution)
+        self.filler = WildcardFiller(schema, settings.z_dim)
         self.placement = Dense(settings.w_dim, self.constant.numel())
 
         sides = [conv.noise.shape[2] for conv, _ in self._convs()]
@@ -41,6 +43,10 @@ class PlacedStyleGan(StyleGan):
         self.register_buffer("frequencies", frequencies)
         # A sine has a mean square of one half, so this scale gives the fields a variance of 1.
         self.register_buffer("patterns", torch.randn(NOISE_PATTERNS, pixels) * math.sqrt(2 / NOISE_PATTERNS))
+
+    def map(self, z: Tensor, c: Tensor) -> Tensor:
+        """Map z and c to w [N, layers, w_dim], after z has chosen the categories that c leaves out."""
+        return super().map(z, self.filler(z, c))
 
     def start(self, w: Tensor) -> Tensor:
         """Return the constant plus a linear map of w [N, w_dim], as features [N, C, 4, 4]."""

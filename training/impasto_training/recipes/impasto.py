@@ -1,7 +1,8 @@
 """Impasto's own recipe, and the default: StyleGAN2-ADA, changed to give good pictures in a short run.
 
-It has a generator in which w places things directly, Muon in place of Adam, a feature critic beside the discriminator,
-losses for adherence and variety, and shifts that are always on. docs/training.md gives the reason for each.
+Its generator fills in wildcards and lets w place things directly. Both networks learn from one pass, with Muon in
+place of Adam. It turns on the feature critic and the losses for adherence and variety, and always shifts the pictures
+a little. docs/training.md gives the reason for each.
 """
 
 from typing import Self
@@ -10,13 +11,21 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from impasto_dataset.dataset import Dataset
 from impasto_dataset.schema import Schema
 from impasto_training.augment.jitter import jitter
+from impasto_training.engine.batches import Batch
+from impasto_training.engine.recipe import Numbers, Phase
 from impasto_training.models.discriminator import Discriminator
 from impasto_training.models.placed import PlacedStyleGan
 from impasto_training.models.sizes import NetworkSettings
 from impasto_training.recipes.muon import Muon
-from impasto_training.recipes.stylegan import FeatureCriticSettings, StyleGanAda, StyleGanSettings
+from impasto_training.recipes.stylegan import (
+    FeatureCriticSettings,
+    StyleGanAda,
+    StyleGanSettings,
+    sum_and_report,
+)
 from impasto_training.settings import MaskingSettings, resolved, with_defaults
 
 # Muon changes a weight by the same share whatever the layer's width, so one rate serves every resolution.
@@ -112,13 +121,35 @@ class ImpastoSettings(StyleGanSettings):
 
 
 class ImpastoGan(StyleGanAda):
-    """StyleGAN2-ADA's phases and losses, with Muon and with shifts before the adaptive augmentation.
+    """StyleGAN2-ADA's losses, from one pass for both networks, with Muon and with shifts before the augmentation.
 
     To add a loss, override `generator_terms` or `discriminator_terms`, and add a term to what they return.
     """
 
     settings_class = ImpastoSettings
     settings: ImpastoSettings
+
+    def prepare(self, dataset: Dataset) -> None:
+        """Standardise the feature critic, and give the generator the examples from which it fills in wildcards."""
+        super().prepare(dataset)
+        self.generator.filler.fit(dataset)
+        self.average.filler.fit(dataset)
+
+    def phases(self) -> list[Phase]:
+        """Train both networks at once, and then apply the lazy regularisers."""
+        regularisers = [phase for phase in super().phases() if phase.interval > 1]
+        return [Phase(("generator", "discriminator"), self.both_losses), *regularisers]
+
+    def both_losses(self, batch: Batch) -> tuple[tuple[Tensor, Tensor], Numbers]:
+        """Return the generator's loss and the discriminator's. Both learn from the same generated images."""
+        fake, c, fake_heads = self.generate_and_judge(batch)
+        real = self.augment(batch.real(), batch.rng)
+        real_heads = self.discriminate(real, batch.c, with_negatives=self._mismatch_weight() > 0)
+
+        generator_terms = self.generator_terms(fake, c, fake_heads, batch)
+        generator_loss, generator_numbers = sum_and_report("generator", generator_terms)
+        discriminator_loss, discriminator_numbers = self.discriminator_loss_of(fake_heads, real_heads, batch)
+        return (generator_loss, discriminator_loss), generator_numbers | discriminator_numbers
 
     def make_optimizer(self, network: str) -> torch.optim.Optimizer:
         """Make Muon for a network's weight matrices, with Adam for the rest."""

@@ -119,6 +119,14 @@ class HeadLogits(NamedTuple):
     ranked: Tensor
     weight: float
 
+    def halves(self) -> tuple[Self, Self]:
+        """Return the logits of the first half of the pictures, and those of the second."""
+        first_own, second_own = self.own.chunk(2)
+        first_ranked, second_ranked = self.ranked.chunk(2, dim=1)
+        first = self._replace(own=first_own, ranked=first_ranked)
+        second = self._replace(own=second_own, ranked=second_ranked)
+        return first, second
+
 
 class StyleGanAda(Gan):
     """StyleGAN2-ADA's losses and running statistics.
@@ -220,22 +228,28 @@ class StyleGanAda(Gan):
 
     def generator_loss(self, batch: Batch) -> tuple[Tensor, Numbers]:
         """Generate a batch, and sum `generator_terms` on it."""
+        fake, c, heads = self.generate_and_judge(batch)
+        return sum_and_report("generator", self.generator_terms(fake, c, heads, batch))
+
+    def generate_and_judge(self, batch: Batch) -> tuple[Tensor, Tensor, list[HeadLogits]]:
+        """Return the images from which the generator learns, their conditions, and every head's logits for them."""
         # For the variety loss, the first real pictures each lend their condition to two samples.
         pairs = self._variety_pairs(batch)
         c = torch.cat([batch.c[:pairs], batch.c[:pairs], batch.fake_c[2 * pairs :]])
         fake, _ = self.generate(c, batch.rng)
-        return _sum_and_report("generator", self.generator_terms(fake, c, batch))
+        heads = self.discriminate(self.augment(fake, batch.rng), c, with_negatives=self._adherence_weight() > 0)
+        return fake, c, heads
+
+    def _adherence_weight(self) -> float:
+        return self.settings.adherence_weight if self.schema.fields else 0
 
     def _variety_pairs(self, batch: Batch) -> int:
         return len(batch.c) // 2 if self.settings.variety_weight else 0
 
-    def generator_terms(self, fake: Tensor, c: Tensor, batch: Batch) -> Numbers:
+    def generator_terms(self, fake: Tensor, c: Tensor, heads: list[HeadLogits], batch: Batch) -> Numbers:
         """Return the weighted terms of the generator's loss by name, for its images `fake` under the conditions c."""
-        adherence_weight = self.settings.adherence_weight if self.schema.fields else 0
-        heads = self.discriminate(self.augment(fake, batch.rng), c, with_negatives=adherence_weight > 0)
-
         terms = {"adversarial": _total([head.weight * losses.generator_loss(head.own).mean() for head in heads])}
-        if adherence_weight:
+        if adherence_weight := self._adherence_weight():
             terms["adherence"] = _total(
                 [head.weight * adherence_weight * losses.ranking_loss(head.ranked.mean(2)).mean() for head in heads]
             )
@@ -251,20 +265,27 @@ class StyleGanAda(Gan):
             images = self.augment(torch.cat([fake, batch.real()]), batch.rng)
         c = torch.cat([batch.fake_c, batch.c])
         heads = self.discriminate(images, c, with_negatives=self._mismatch_weight() > 0, batches=2)
+        halves = [head.halves() for head in heads]
+        fake_heads = [fake_half for fake_half, _ in halves]
+        real_heads = [real_half for _, real_half in halves]
+        return self.discriminator_loss_of(fake_heads, real_heads, batch)
 
-        loss, numbers = _sum_and_report("discriminator", self.discriminator_terms(heads, batch))
-        # This is r_t, the measure of overfitting by which ADA steers its probability.
-        _, real_logits = heads[0].own.chunk(2)
-        return loss, numbers | {"real_sign": real_logits.sign().mean()}
+    def discriminator_loss_of(
+        self, fake_heads: list[HeadLogits], real_heads: list[HeadLogits], batch: Batch
+    ) -> tuple[Tensor, Numbers]:
+        """Sum `discriminator_terms`, and also report r_t, the measure of overfitting by which ADA steers."""
+        loss, numbers = sum_and_report("discriminator", self.discriminator_terms(fake_heads, real_heads, batch))
+        return loss, numbers | {"real_sign": real_heads[0].own.sign().mean()}
 
     def _mismatch_weight(self) -> float:
         return self.settings.mismatch_weight if self.schema.fields else 0
 
-    def discriminator_terms(self, heads: list[HeadLogits], batch: Batch) -> Numbers:
-        """Return the weighted terms of the discriminator's loss by name. The generated pictures come first."""
-        terms = {"adversarial": _total([losses.discriminator_loss(*head.own.chunk(2)).mean() for head in heads])}
+    def discriminator_terms(self, fake_heads: list[HeadLogits], real_heads: list[HeadLogits], batch: Batch) -> Numbers:
+        """Return the weighted terms of the discriminator's loss by name, from its logits for both kinds of picture."""
+        pairs = zip(fake_heads, real_heads, strict=True)
+        terms = {"adversarial": _total([losses.discriminator_loss(fake.own, real.own).mean() for fake, real in pairs])}
         if mismatch_weight := self._mismatch_weight():
-            ranked_real = [head.ranked[:, len(batch.c) :].mean(2) for head in heads]
+            ranked_real = [head.ranked.mean(2) for head in real_heads]
             terms["mismatch"] = mismatch_weight * _total([losses.ranking_loss(logits).mean() for logits in ranked_real])
         return terms
 
@@ -306,7 +327,7 @@ def _total(scalars: list[Tensor]) -> Tensor:
     return scalars[0] if len(scalars) == 1 else torch.stack(scalars).sum()
 
 
-def _sum_and_report(network: str, terms: Numbers) -> tuple[Tensor, Numbers]:
+def sum_and_report(network: str, terms: Numbers) -> tuple[Tensor, Numbers]:
     """Sum a network's terms. The sum is logged as NETWORK_loss, and each of several terms as NETWORK_TERM."""
     loss = _total(list(terms.values()))
     numbers = {f"{network}_loss": loss}
