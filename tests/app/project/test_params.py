@@ -4,6 +4,7 @@ import pytest
 
 from impasto.project.params import load_params, parse_params, preset_text
 from impasto_core.errors import ImpastoError
+from impasto_training.recipes import RECIPES, parse_settings
 from projects import ROOT
 
 
@@ -50,7 +51,11 @@ def test_every_setting_is_documented():
         return [key for name, value in values.items() for key in (keys(value) if isinstance(value, dict) else [name])]
 
     manual = (ROOT / "docs/settings.md").read_text()
-    assert [key for key in keys(parse_params("").model_dump(exclude={"models"})) if f"{key}`" not in manual] == []
+    names = keys(parse_params("").model_dump(exclude={"models"}))
+    for recipe in RECIPES:
+        # Impasto fills in `script` itself.
+        names += keys(parse_settings({"recipe": recipe}).model_dump(exclude={"script"}))
+    assert [name for name in names if f"{name}`" not in manual] == []
 
 
 @pytest.mark.parametrize("text", ["train: {seed: 0}", preset_text("folder")], ids=["one line", "folder preset"])
