@@ -105,6 +105,8 @@ def test_an_inversion_can_be_watched_stopped_reloaded_and_refined(page, model):
     assert page.locator("#progress").evaluate("bar => bar.position") < 1
     likeness = shown(page, "#likeness")
 
+    upload(page, "notes.txt", b"words")
+    expect(page.get_by_role("alert")).to_contain_text("notes.txt is not")
     page.reload()
     assert_shows(page, "#likeness", likeness)
     button(page, "Refine this").click()

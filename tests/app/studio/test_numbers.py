@@ -41,7 +41,14 @@ def model(tmp_path_factory):
             Image.fromarray(noise(index)).resize((width, 64)).save(f"images/p{index}.png")
             rows.append([f"p{index}", 1850 + 10 * index])
         dataset = build_dataset(metadata=write_csv("years.csv", rows), fields={"year": "number"})
-        train(tiny_settings(kimg=0.008), dataset.path, Path("model"), Path("reports"), False, torch.device("cpu"))
+        train(
+            tiny_settings(recipe="stylegan2-ada", kimg=0.008),
+            dataset.path,
+            Path("model"),
+            Path("reports"),
+            False,
+            torch.device("cpu"),
+        )
     return impasto.load(folder / "model", "cpu")
 
 
@@ -94,5 +101,5 @@ def test_every_edit_works_with_a_number(page, model):
 
     mode.select_option(label="Transfer to another aspect")
     page.get_by_label("Move towards").fill("2:3")
-    button(page, "Variation 1 2:3 100%").click()
+    button(page, "Variation 1 100%").click()
     assert shown(page, CENTRE).shape == (48, 32, 3)

@@ -91,7 +91,8 @@ def test_every_edit_works_with_every_kind_of_field(page, model):
         choose_mode(page, f"Transfer to another {field}")
         if field == "utterance":
             page.get_by_label("Move towards").fill(target)
-        page.locator("#variations:not(.stale)").get_by_role("button", name=target).first.click()
+        caption = "100%" if field == "utterance" else target
+        page.locator("#variations:not(.stale)").get_by_role("button", name=caption).first.click()
         assert_shows(page, CENTRE, picture_of(model, edit.transfer(latent, {field: target})))
 
         page.get_by_label("Field to slide along").select_option(field)

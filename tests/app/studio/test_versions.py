@@ -108,7 +108,14 @@ def test_a_tab_left_open_over_a_training_and_a_restart_keeps_the_picture_that_it
 
 def test_the_page_follows_a_run_and_can_return_to_a_snapshot(page, server, gallery):
     def train_until(kimg):
-        train(tiny_settings(kimg=kimg), gallery.path, Path("models/run"), Path("reports"), False, torch.device("cpu"))
+        train(
+            tiny_settings(recipe="stylegan2-ada", kimg=kimg),
+            gallery.path,
+            Path("models/run"),
+            Path("reports"),
+            False,
+            torch.device("cpu"),
+        )
         look_for_new_model(page)
         return impasto.load("models/run", "cpu")
 

@@ -10,13 +10,16 @@ from impasto.studio.fields import describe_field
 from impasto.studio.pictures.code import command_for, python_for
 from impasto.studio.workspace import Json, Workspace
 from impasto_core.files import digest
+from impasto_dataset.schema import Choice
 
 
 def about(workspace: Workspace, request: messages.Nothing) -> Json:
     """Return what the page builds its controls from."""
     model = workspace.model
+    # A field all of whose values were too rare has nothing to choose from.
+    fields = [field for field in model.schema.fields if not isinstance(field, Choice) or field.values]
     return {
-        "fields": [describe_field(model, field) for field in model.schema.fields],
+        "fields": [describe_field(model, field) for field in fields],
         "layer_groups": layer_groups(model),
         "has_dataset": workspace.dataset_folder is not None,
     }

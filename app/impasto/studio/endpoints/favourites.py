@@ -35,7 +35,8 @@ def keep(workspace: Workspace, request: messages.OnePicture) -> Json:
     for name, path in _files(workspace).items():
         if _holds(path, record):
             return {"name": name}
-    name = f"{digest(record.model_dump())}.png"
+    stem = f"seed{latent.origin['seed']}" if "seed" in latent.origin else "refined"
+    name = f"{stem}-{digest(record.model_dump())[:8]}.png"
     save_pictures(workspace.model, [(workspace.model.beside("favourites") / name, latent)])
     return {"name": name}
 

@@ -14,7 +14,7 @@ from impasto.studio import messages
 from impasto.studio.fields import as_controls
 from impasto.studio.pictures import steps
 from impasto.studio.pictures.store import StoredLatent, read_latent, store_latent
-from impasto.studio.versions import ModelGone, Versions
+from impasto.studio.versions import Versions
 from impasto.studio.workers import Progress
 from impasto.studio.workspace import Json, Workspace, data_url, from_data_url
 from impasto_core.errors import ImpastoError
@@ -26,15 +26,16 @@ STEPS_PER_REPORT = 5
 
 
 def open_recorded(versions: Versions, upload: messages.Upload) -> Json | None:
-    """Return the model and the steps of a PNG that some version of the model made, and None for any other file."""
-    with upload.as_file() as path:
-        try:
-            record = read_record(path)
-        except ImpastoError:
-            return None
+    """Return the model and the steps of a PNG that some version of the model made.
+
+    For any other picture return None, which means that it has to be inverted. Anything else raises an ImpastoError.
+    """
     try:
+        with upload.as_file() as path:
+            record = read_record(path)
         workspace = versions.workspace(record.model)
-    except ModelGone:
+    except ImpastoError:
+        _check_picture(upload, versions.latest.card.resolution)
         return None
 
     start = start_of(workspace.model, record, upload.name)

@@ -10,17 +10,18 @@ import { ask, listModels } from "./page/server.js";
 import { finishGesture, restoreState, watch } from "./page/state.js";
 import { setUpCreate } from "./views/create.js";
 import { setUpDataset } from "./views/dataset.js";
-import { setUpDirections } from "./views/directions.js";
 import { setUpInspector } from "./views/inspector.js";
 import { setUpInvert } from "./views/invert.js";
 import { setUpKeep } from "./views/keep.js";
-import { setUpRefine } from "./views/refine.js";
+import { setUpDirections } from "./views/refine/directions.js";
+import { setUpRefine } from "./views/refine/refine.js";
 import { setUpReview } from "./views/review.js";
 import { setUpTimeline } from "./views/timeline.js";
 import { setUpVersions, untilModelIsAvailable } from "./views/versions.js";
 import { setUpVideo } from "./views/video.js";
 
 function showView(name) {
+  scrollTo(0, 0);
   for (const section of document.querySelectorAll("[data-view]")) {
     section.hidden = section.dataset.view !== name;
   }

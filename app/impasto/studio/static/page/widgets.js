@@ -1,7 +1,11 @@
-// The parts that several views share: sliders, picture tiles and captioned pictures.
+// The parts that several views share: sliders, chips, text boxes, and pictures.
 
 import { button, element } from "./dom.js";
+import { watch } from "./state.js";
 
+const MOST_CHARACTERS = 2000;
+/** Pictures follow typed text once the typing has paused for this long. */
+const TYPING_PAUSE_MS = 300;
 /** Pictures that are shown small are asked for with a longer side of at most this many pixels. */
 export const THUMBNAIL_SIZE = 256;
 
@@ -19,6 +23,28 @@ export function setSlider(row, value, text = value.toFixed(2)) {
   input.value = value;
   input.ariaValueText = text;
   row.querySelector(".value").textContent = text;
+}
+
+/** Call `onText(text)` once typing in `input` pauses, and at once on Enter or on leaving it. */
+export function onTyped(input, onText) {
+  let timer;
+  input.maxLength = MOST_CHARACTERS;
+  input.onchange = () => {
+    clearTimeout(timer);
+    onText(input.value);
+  };
+  input.oninput = () => {
+    clearTimeout(timer);
+    timer = setTimeout(input.onchange, TYPING_PAUSE_MS);
+  };
+}
+
+/** Show a button as pressed whenever `isPressed()` holds for the state, and return the button. */
+export function showPressedWhile(pressable, isPressed) {
+  watch(isPressed, (value) => {
+    pressable.ariaPressed = value;
+  });
+  return pressable;
 }
 
 /** Make a button that shows a picture. It stays in place when its picture changes, and so keeps the focus. */

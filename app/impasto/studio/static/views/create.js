@@ -1,11 +1,12 @@
 // The Create view: nine seeds, under the conditions that the controls hold.
 
+import { askedConditions } from "../page/conditions.js";
 import { byId, element, range } from "../page/dom.js";
-import { askedConditions, fieldControls } from "../page/fields.js";
 import { mirror } from "../page/mirror.js";
 import { state, update, watch } from "../page/state.js";
 import { seedPicture, seedsFrom } from "../page/steps.js";
 import { setSlider, setTile, slider, tile } from "../page/widgets.js";
+import { fieldControls } from "./controls.js";
 
 const PICTURES = 9;
 

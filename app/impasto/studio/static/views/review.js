@@ -1,5 +1,6 @@
 // The review behind e_qual, in the Judge view: one question at a time, answered with Y and N.
 
+import { readable } from "../page/conditions.js";
 import { byId } from "../page/dom.js";
 import { isShortcut } from "../page/gestures.js";
 import { isUpToDate, mirror } from "../page/mirror.js";
@@ -132,7 +133,7 @@ function draw() {
   if (hasBegun) {
     const { picture, field, asked, matches } = review.questions[shownIndex()];
     byId("questioned").src = modelAddress(`review/${encodeURIComponent(picture)}.png`);
-    byId("asked").textContent = `${shownIndex() + 1}. Does it match ${field}: ${asked}?`;
+    byId("asked").textContent = `${shownIndex() + 1}. Does it match ${field}: ${readable(asked)}?`;
     byId("yes").ariaPressed = matches === true;
     byId("no").ariaPressed = matches === false;
   }

@@ -1,7 +1,7 @@
 // The Timeline view: key pictures in a row, each with the time and the easing of the way to the next.
 
+import { describeConditions } from "../page/conditions.js";
 import { button, byId, drawList, element, range, setOptions } from "../page/dom.js";
-import { describeConditions } from "../page/fields.js";
 import { mirror } from "../page/mirror.js";
 import { state, update, watch } from "../page/state.js";
 import { setTile, THUMBNAIL_SIZE, tile } from "../page/widgets.js";

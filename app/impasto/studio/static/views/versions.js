@@ -3,8 +3,8 @@
 // The page never changes its model by itself, unless the user has asked it to follow a run.
 
 import { INITIAL_STATE } from "../page/address.js";
+import { knownConditions } from "../page/conditions.js";
 import { byId, setOptions } from "../page/dom.js";
-import { knownConditions } from "../page/fields.js";
 import { ask, listModels } from "../page/server.js";
 import { announce, onEveryChange, state, storedState, update, watch } from "../page/state.js";
 

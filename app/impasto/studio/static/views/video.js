@@ -21,7 +21,11 @@ export function setUpVideo() {
   // The player shows the video of the timeline as it is now, so it empties when anything changes.
   const isWanted = () => state.view === "timeline" && state.keys.length >= 2;
   const refresh = mirror(byId("result"), "find-video", () => (isWanted() ? videoRequest() : null), drawVideo);
-  byId("make-video").onclick = () => makeVideo().finally(refresh);
+  byId("make-video").onclick = async () => {
+    await makeVideo();
+    await refresh();
+    byId("result").scrollIntoView({ block: "nearest" });
+  };
 }
 
 function videoRequest() {

@@ -1,12 +1,12 @@
 // Sliders that need no labels, in the panel of Refine: the principal directions of w (Härkönen et al. 2020).
 
-import { button, byId, element, onDismiss, range } from "../page/dom.js";
-import { askedConditions } from "../page/fields.js";
-import { mirror } from "../page/mirror.js";
-import { ask } from "../page/server.js";
-import { state, update, watch } from "../page/state.js";
-import { confirmedPicture, preview, previewedAmount } from "../page/steps.js";
-import { setSlider, slider } from "../page/widgets.js";
+import { askedConditions } from "../../page/conditions.js";
+import { button, byId, element, onDismiss, range } from "../../page/dom.js";
+import { mirror } from "../../page/mirror.js";
+import { ask } from "../../page/server.js";
+import { state, update, watch } from "../../page/state.js";
+import { confirmedPicture, preview, previewedAmount } from "../../page/steps.js";
+import { setSlider, showPressedWhile, slider } from "../../page/widgets.js";
 
 const DIRECTIONS = 4;
 /** A strip shows the picture at these strengths, which are those of the slider's ends and quarters. */
@@ -19,13 +19,7 @@ export function setUpPrincipal(model, onSaved) {
   for (const layers of model.layer_groups) {
     const toggle = () => update({ principal: state.principal === layers ? "" : layers, pending: {} });
     const chip = button(GROUP_NAMES[layers], toggle);
-    byId("layer-groups").append(chip);
-    watch(
-      () => state.principal === layers,
-      (isChosen) => {
-        chip.ariaPressed = isChosen;
-      },
-    );
+    byId("layer-groups").append(showPressedWhile(chip, () => state.principal === layers));
   }
 
   const rows = byId("principal");

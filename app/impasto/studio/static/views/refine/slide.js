@@ -1,10 +1,10 @@
 // The slide from one condition to another, in the panel of Refine (Dobler et al. 2022, equation 5).
 
-import { byId, element, setOptions, setText } from "../page/dom.js";
-import { asCondition, hasWords, isChoice, onTyped, readable } from "../page/fields.js";
-import { state, update, watch } from "../page/state.js";
-import { preview, previewedAmount } from "../page/steps.js";
-import { setSlider, slider } from "../page/widgets.js";
+import { asCondition, hasWords, isChoice, readable } from "../../page/conditions.js";
+import { byId, element, setOptions, setText } from "../../page/dom.js";
+import { state, update, watch } from "../../page/state.js";
+import { preview, previewedAmount } from "../../page/steps.js";
+import { onTyped, setSlider, slider } from "../../page/widgets.js";
 
 /** Set up the choice of a field and of two of its values, and the slider between them. */
 export function setUpSlide(fields) {

@@ -1,105 +1,25 @@
-// The controls for a model's fields. Each reads and writes its own entry of `state.conditions`.
-//
-// A category or a distribution holds weights by value, a text or tags hold what was typed, and a number field
-// holds a number, or a list of them. A field without an entry is a wildcard.
+// The controls of the Create view. Each field's group reads and writes its own entry of `state.conditions`.
 
-import { button, drawList, element, setText } from "./dom.js";
-import { state, update, watch } from "./state.js";
-import { setSlider, slider } from "./widgets.js";
+import { askedConditions, hasWords, isChoice, isWeights, readable } from "../page/conditions.js";
+import { button, drawList, element, setText } from "../page/dom.js";
+import { state, update, watch } from "../page/state.js";
+import { onTyped, setSlider, showPressedWhile, slider } from "../page/widgets.js";
 
 const LISTED_VALUES = 10;
 const SUGGESTED_TAGS = 6;
 const MOST_SLIDERS = 16;
-const MOST_CHARACTERS = 2000;
-/** Pictures follow typed text once the typing has paused for this long. */
-const TYPING_PAUSE_MS = 300;
 const PLACEHOLDERS = {
   tags: "Tags, with commas between",
   text: "Any sentence",
   number: "Numbers, with commas between",
 };
 
-/** Return the conditions to draw with: the state's, without the weights that were slid down to zero. */
-export function askedConditions() {
-  const asked = {};
-  for (const [name, value] of Object.entries(state.conditions)) {
-    if (!isWeights(value)) {
-      asked[name] = value;
-      continue;
-    }
-    const positive = Object.entries(value).filter(([, weight]) => weight > 0);
-    if (positive.length > 0) {
-      asked[name] = Object.fromEntries(positive);
-    }
-  }
-  return asked;
-}
-
-/** Return whether a field takes one of its listed values, rather than something typed. */
-export function isChoice(field) {
-  return field.kind === "category" || field.kind === "distribution";
-}
-
-/** Return a value, listed or typed, as a condition. A listed one is wrapped, so that its commas are not parsed. */
-export function asCondition(field, value) {
-  return { [field.name]: isChoice(field) ? [value] : value };
-}
-
-/** Return those of `conditions` that a model with these `fields` understands. */
-export function knownConditions(conditions, fields) {
-  const known = {};
-  for (const field of fields) {
-    const value = conditions[field.name];
-    if (isChoice(field) && isWeights(value)) {
-      known[field.name] = Object.fromEntries(Object.entries(value).filter(([name]) => field.values.includes(name)));
-    } else if (!isChoice(field) && value !== undefined && !isWeights(value)) {
-      known[field.name] = value;
-    }
-  }
-  return known;
-}
-
-/** Return a value as it reads best: with spaces where folder names have underscores. */
-export function readable(value) {
-  return String(value).replaceAll("_", " ");
-}
-
-/** Return the values of some conditions in a few words. */
-export function describeConditions(conditions) {
-  const values = Object.values(conditions).flatMap((value) => (isWeights(value) ? Object.keys(value) : (value ?? [])));
-  return values.map(readable).join(", ");
-}
-
 /** Make the group of controls for one field, with a button that makes it a wildcard. */
 export function fieldControls(field) {
   const any = button("Any", () => setCondition(field, undefined), { ariaLabel: `Any ${field.name}` });
-  watch(
-    () => !Object.hasOwn(askedConditions(), field.name),
-    (isWildcard) => {
-      any.ariaPressed = isWildcard;
-    },
-  );
+  showPressedWhile(any, () => !Object.hasOwn(askedConditions(), field.name));
   const heading = element("div", { className: "heading" }, element("h2", {}, field.name), any);
   return element("fieldset", { ariaLabel: field.name }, heading, ...controlsFor(field));
-}
-
-/** Call `onText(text)` once typing in `input` pauses, and at once on Enter or on leaving it. */
-export function onTyped(input, onText) {
-  let timer;
-  input.maxLength = MOST_CHARACTERS;
-  input.onchange = () => {
-    clearTimeout(timer);
-    onText(input.value);
-  };
-  input.oninput = () => {
-    clearTimeout(timer);
-    timer = setTimeout(input.onchange, TYPING_PAUSE_MS);
-  };
-}
-
-/** Return whether typed text says anything, beyond spaces and commas. */
-export function hasWords(text) {
-  return /[^\s,]/.test(text);
 }
 
 function controlsFor(field) {
@@ -111,10 +31,6 @@ function controlsFor(field) {
     return hasFewQuantities ? [...numberSliders(field), shortcutChips(field)] : textBox({ ...field, values: [] });
   }
   return isChoice(field) ? valuePicker(field) : textBox(field);
-}
-
-function isWeights(value) {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 function weightsOf(field) {
@@ -168,13 +84,7 @@ function numberSliders(field) {
 function shortcutChips(field) {
   const chips = field.shortcuts.map(({ name, value }) => {
     const chip = button(name, () => setCondition(field, value));
-    watch(
-      () => state.conditions[field.name] === value,
-      (isChosen) => {
-        chip.ariaPressed = isChosen;
-      },
-    );
-    return chip;
+    return showPressedWhile(chip, () => state.conditions[field.name] === value);
   });
   return element("div", { className: "chips" }, ...chips);
 }

@@ -2,11 +2,11 @@
 //
 // Choosing a variation or moving a slider previews an edit in the centre, and Confirm adds it to the history.
 
-import { byId, range, setOptions, setText } from "../page/dom.js";
-import { asCondition, hasWords, isChoice, onTyped, readable } from "../page/fields.js";
-import { isShortcut } from "../page/gestures.js";
-import { isUpToDate, mirror } from "../page/mirror.js";
-import { state, update, watch } from "../page/state.js";
+import { asCondition, hasWords, isChoice, readable } from "../../page/conditions.js";
+import { byId, range, setOptions, setText } from "../../page/dom.js";
+import { isShortcut } from "../../page/gestures.js";
+import { isUpToDate, mirror } from "../../page/mirror.js";
+import { state, update, watch } from "../../page/state.js";
 import {
   confirm,
   confirmedPicture,
@@ -17,10 +17,10 @@ import {
   previewedPicture,
   redo,
   undo,
-} from "../page/steps.js";
-import { setSlider, setTile, slider, tile } from "../page/widgets.js";
+} from "../../page/steps.js";
+import { onTyped, setSlider, setTile, slider, tile } from "../../page/widgets.js";
+import { addKeys } from "../timeline.js";
 import { setUpSlide } from "./slide.js";
-import { addKeys } from "./timeline.js";
 
 const VARIATIONS = 8;
 const NEARBY_AMOUNT = 0.33;
@@ -54,7 +54,9 @@ function variations(fields) {
     const value = values[(round * VARIATIONS + index) % values.length];
     const percent = Math.round(100 * (1 - Math.floor(index / values.length) / laps));
     const edit = { kind: "transfer", conditions: asCondition(field, value), amount: percent / 100 };
-    return { edit, caption: laps > 1 ? `${readable(value)} ${percent}%` : readable(value) };
+    // A typed value stands in its box, and a whole sentence would cover the picture.
+    const name = hasWords(typed) ? "" : readable(value);
+    return { edit, caption: laps > 1 ? `${name} ${percent}%`.trim() : name };
   });
 }
 

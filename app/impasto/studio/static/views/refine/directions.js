@@ -1,11 +1,11 @@
 // The saved directions in the panel of Refine: a slider for each, and the dialog that renames or deletes one.
 
-import { button, byId, element, onDismiss } from "../page/dom.js";
-import { mirror } from "../page/mirror.js";
-import { ask } from "../page/server.js";
-import { state, watch } from "../page/state.js";
-import { preview, previewedAmount } from "../page/steps.js";
-import { setSlider, slider } from "../page/widgets.js";
+import { button, byId, element, onDismiss } from "../../page/dom.js";
+import { mirror } from "../../page/mirror.js";
+import { ask } from "../../page/server.js";
+import { state, watch } from "../../page/state.js";
+import { preview, previewedAmount } from "../../page/steps.js";
+import { setSlider, slider } from "../../page/widgets.js";
 import { setUpMarking } from "./marking.js";
 import { setUpPrincipal } from "./principal.js";
 

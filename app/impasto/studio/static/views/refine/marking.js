@@ -1,13 +1,13 @@
 // The dialog that learns a new direction from examples, which the user marks for one side or the other.
 
-import { INITIAL_STATE } from "../page/address.js";
-import { byId, drawList, onDismiss, setOpen } from "../page/dom.js";
-import { askedConditions } from "../page/fields.js";
-import { mirror } from "../page/mirror.js";
-import { ask } from "../page/server.js";
-import { state, update, updateWithin, watch } from "../page/state.js";
-import { randomSeed, seedPicture, seedsFrom } from "../page/steps.js";
-import { setTile, THUMBNAIL_SIZE, tile } from "../page/widgets.js";
+import { INITIAL_STATE } from "../../page/address.js";
+import { askedConditions } from "../../page/conditions.js";
+import { byId, drawList, onDismiss, setOpen } from "../../page/dom.js";
+import { mirror } from "../../page/mirror.js";
+import { ask } from "../../page/server.js";
+import { state, update, updateWithin, watch } from "../../page/state.js";
+import { randomSeed, seedPicture, seedsFrom } from "../../page/steps.js";
+import { setTile, THUMBNAIL_SIZE, tile } from "../../page/widgets.js";
 
 const PAGE = 36;
 /** Examples are not truncated, so that they differ as much as the model's pictures can. */
