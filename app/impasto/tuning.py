@@ -40,7 +40,7 @@ RELATIVE_RATE = 0.03
 MIN_WEIGHT_SCALE = 0.01
 # The locality term holds the generator still at latents that lie this share of the way from a pivot to a random one.
 LOCALITY_DISTANCE = 0.75
-LOCALITY_WEIGHT = 1.0
+LOCALITY_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)

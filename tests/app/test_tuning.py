@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 import impasto
-from comparisons import BLUE, RED, largest_difference, pixels, redness
+from comparisons import BLUE, RED, largest_difference, redness
 from impasto.boards import open_pictures
 from impasto.tuning import tune
 from impasto_training.generator import from_pixels
@@ -25,7 +25,7 @@ def write_flag(path):
     return flag
 
 
-def test_a_tuned_model_comes_closer_than_inversion_and_can_still_be_edited(cli, model, model_folder):
+def test_a_tuned_model_halves_the_distance_of_inversion_and_can_still_be_edited(cli, model, model_folder):
     shutil.copytree(model_folder, "model")
     original_files = snapshot("model")
     flag = write_flag("flag.png")
@@ -39,7 +39,7 @@ def test_a_tuned_model_comes_closer_than_inversion_and_can_still_be_edited(cli, 
     lpips = Lpips(cpu)
     pictures = [flag, Image.open("inverted/flag.png"), Image.open("tuned.favourites/flag.png")]
     target, inverted, faithful = (lpips(from_pixels(np.array(picture)[None], cpu)) for picture in pictures)
-    assert lpips.distance(faithful, target) < 0.9 * lpips.distance(inverted, target)
+    assert lpips.distance(faithful, target) < lpips.distance(inverted, target) / 2
 
     unmoved, moved = (Image.open(path) for path in sorted(Path("moved").iterdir()))
     assert largest_difference(unmoved, pictures[-1]) <= 1
@@ -47,7 +47,7 @@ def test_a_tuned_model_comes_closer_than_inversion_and_can_still_be_edited(cli, 
     assert after < before - 60
 
     tuned = impasto.load("tuned")
-    assert np.abs(pixels(tuned.generate(range(4), BLUE)) - pixels(model.generate(range(4), BLUE))).mean() < 15
+    assert max(redness(tuned.generate(range(4), BLUE))) < -30
     assert model.card.fingerprint in tuned.card.describe_warm_starts()
     assert not Path("tuned/discriminator.safetensors").exists()
     assert snapshot("model") == original_files
@@ -61,6 +61,8 @@ def test_pictures_of_one_name_each_get_a_file(model):
 
     for path, pivot in zip(tuned.paths, pivots, strict=True):
         assert open_pictures(tuned.model, path)[0].looks_like(pivot)
+    with pytest.raises(impasto.ImpastoError, match="another model"):
+        next(model.pictures(tuned.latents))
 
 
 def test_a_tuning_that_is_stopped_stores_nothing(model):

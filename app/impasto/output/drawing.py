@@ -8,6 +8,7 @@ from PIL import Image
 from impasto.latents import Latent, stack
 from impasto.output.scaling import Scaling
 from impasto.space import LatentSpace
+from impasto_core.errors import ImpastoError
 from impasto_training.generator import batch_size
 
 
@@ -15,6 +16,8 @@ def draw(space: LatentSpace, latents: Iterable[Latent], scaling: Scaling) -> Ite
     """Yield the picture of each latent. Only one batch of them is in memory at a time."""
     remaining = iter(latents)
     while batch := list(islice(remaining, batch_size(space.generator))):
+        if batch[0].space.card.fingerprint != space.card.fingerprint:
+            raise ImpastoError("These pictures are from another model. Draw them with that one.")
         squares = space.render(stack(batch).w)
         for latent, square in zip(batch, squares, strict=True):
             yield scaling.apply(Image.fromarray(square), latent)
