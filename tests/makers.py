@@ -86,8 +86,8 @@ def build_gallery(folder):
 
 
 def tiny_settings(**settings):
-    """Return training settings for a few steps of a tiny network."""
-    return parse_settings({"kimg": 0.04, "batch": 4, "network": TINY_NETWORK} | settings)
+    """Return settings for a few steps of a tiny network. The recipe is one that needs no pretrained network."""
+    return parse_settings({"recipe": "stylegan2-ada", "kimg": 0.04, "batch": 4, "network": TINY_NETWORK} | settings)
 
 
 def fit_model(dataset, folder, steps=500, **changes):

@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from PIL import Image
 
 import impasto
 from comparisons import assert_same_latent, largest_difference, pixels
@@ -15,10 +16,14 @@ from impasto.boards import open_pictures, save_pictures
 from impasto.directions import Direction
 from impasto.inversion import invert
 from impasto.onnx_export import export_onnx
+from impasto.sliders import layer_groups, principal_directions
+from impasto.tuning import tune
+from impasto.video import Key, save_video
 from impasto_training.train import train
-from makers import TINY_LOGO, build_dataset, tiny_settings, write_pictures
+from makers import TINY_LOGO, build_dataset, noise, tiny_settings, write_pictures
 
 RECIPES_AND_RESOLUTIONS = [
+    ("impasto", 32),
     ("stylegan2-ada", 32),
     ("dcgan-lc", 32),
     ("dcgan", 64),
@@ -37,7 +42,14 @@ def model(request, tmp_path_factory):
     with chdir(folder):
         write_pictures("images", [f"{'ab'[index % 2]}/{index}.png" for index in range(8)])
         dataset = build_dataset(resolution=resolution)
-        settings = tiny_settings(recipe=recipe, logo=TINY_LOGO, kimg=0.08, learning_rate=0.005, precision="float32")
+        settings = tiny_settings(
+            recipe=recipe,
+            logo=TINY_LOGO,
+            feature_critic={"weight": 0},
+            kimg=0.08,
+            learning_rate=0.005,
+            precision="float32",
+        )
         train(settings, dataset.path, Path("model"), Path("reports"), False, torch.device("cpu"))
     return impasto.load(folder / "model", "cpu")
 
@@ -117,6 +129,31 @@ def test_inversion_comes_closer_to_an_own_picture(model):
 
     assert len(distances) == 21
     assert distances[-1] < distances[0] or distances[-1] < 0.002
+
+
+def test_tuning_comes_closer_to_a_picture_and_keeps_the_mapping(model):
+    if model.card.resolution > 32:
+        pytest.skip("its layers are those of another case")
+    picture = Image.fromarray(noise(0, size=4)).resize((32, 32))
+
+    tuned = tune(model, [picture], "tuned", steps=6, pivots=model.latents(0, of_class(model, "a")))
+
+    (latent,) = tuned.latents
+    assert latent.origin["lpips"] < latent.origin["lpips_before"]
+    assert_same_latent(tuned.model.latents(1)[0], model.latents(1)[0])
+
+
+def test_a_slider_and_a_video_move_the_picture(model):
+    (start,) = model.latents(0, of_class(model, "a"))
+    (slider,) = principal_directions(model, of_class(model, "a"), layer_groups(model)[0], count=1)
+    end = edit.shift(start, slider, strength=3)
+
+    save_video([Key(start, seconds=1), Key(end)], "slide.gif", fps=3, size=32)
+
+    with Image.open("slide.gif") as gif:
+        first_frame = gif.convert("RGB")
+        gif.seek(2)
+        assert largest_difference(first_frame, gif.convert("RGB")) > 0
 
 
 def test_onnx_draws_the_same(model):

@@ -21,7 +21,7 @@ def shrink_project():
     """Cut the new project's work down to a few seconds."""
     edit_params(
         dataset={"resolution": 32, "min_support": 1},
-        train={"kimg": 0.016, "batch": 4, "network": TINY_NETWORK},
+        train={"kimg": 0.016, "batch": 4, "network": TINY_NETWORK, "feature_critic": {"weight": 0}},
         evaluate={"samples": 16, "features": {"size": 28}, "copies": {"samples": 0}, "adherence": {"samples": 0}},
     )
 
