@@ -207,8 +207,12 @@ def _descend(
         with torch.enable_grad():
             w = coordinates.to_w(v + noise).expand_as(start_w)
             images = generator.synthesize(w)
-            perceptual = lpips.distance(lpips(images), target_features)
-            pixelwise = (images - targets).square().mean(dim=(1, 2, 3))
+            # Pictures are clamped when they are written, so they are compared that way.
+            clamped = images.clamp(-1, 1)
+            perceptual = lpips.distance(lpips(clamped), target_features)
+            # This gradient passes the clamp, so that a pixel that has wrongly left the range is pulled back.
+            errors = images + (clamped - images).detach() - targets
+            pixelwise = errors.square().mean(dim=(1, 2, 3))
             loss = perceptual + pixelwise
             if coordinates.space == "p+":
                 loss = loss + PRIOR_WEIGHT * v.square().mean(dim=(1, 2))
