@@ -96,7 +96,7 @@ def _write_mp4(
             if audio is not None:
                 for piece in remaining_sound:
                     container.mux(audio.encode(piece))
-                    if piece.time > index / fps:
+                    if (piece.time or 0) > index / fps:
                         break
 
         # Encoding nothing flushes what an encoder still holds.
