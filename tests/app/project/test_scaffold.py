@@ -48,7 +48,7 @@ def test_the_logos_preset_clusters_and_crawls_unless_it_is_given_pictures(cli, f
     assert list(commands) == ["dataset", "cluster", "train@main", "evaluate@main", "table"]
     assert "--dataset data/clustered" in commands["train@main"]
     assert read_params("p").cluster.clusters == 5
-    assert read_params("p").training("main").recipe == "iwgan-lc"
+    assert read_params("p").training("main").recipe == "impasto"
 
 
 @pytest.mark.parametrize(
