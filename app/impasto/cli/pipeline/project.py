@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from impasto.cli.options import Artemis, Images, Key, Tables
 from impasto.project.params import Preset
-from impasto_core.state import MODELS
 
 app = typer.Typer()
 
@@ -58,6 +57,7 @@ def prune(
 ) -> None:
     """Delete the caches in .impasto/, after saying what they are and how large."""
     from impasto.project.pruning import find_prunable, format_size
+    from impasto_core.state import MODELS
 
     found = find_prunable(resumable=everything, models=models)
     if not found:
