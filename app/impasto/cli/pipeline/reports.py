@@ -8,7 +8,6 @@ import typer
 from typer import Option
 
 from impasto.project.params import load_params
-from impasto.project.pull_request import report_changes
 from impasto.project.records import Revision
 from impasto_core.errors import ImpastoError
 from impasto_core.outputs import OutputKind
@@ -50,6 +49,8 @@ def report(
     fail_on_regression: Annotated[bool, Option("--fail-on-regression", help="Exit 1 if worse or stale.")] = False,
 ) -> None:
     """Write a pull request's changes of parameters, data and metrics, from what git holds."""
+    from impasto.project.pull_request import report_changes
+
     base_revision = Revision.named(base)
     head_revision = Revision.named(head) if head else Revision()
     sheets_folder = out.with_name(f"{out.stem}-sheets") if out else None
