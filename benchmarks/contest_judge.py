@@ -9,8 +9,8 @@ from PIL import Image
 
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
+from impasto_dataset.fields import Floats
 from impasto_dataset.images import Pixels
-from impasto_dataset.schema import Floats
 from impasto_dataset.sheets import sheet
 from impasto_evaluation.metrics import distances
 from impasto_evaluation.metrics.copies import CopySearch

@@ -18,7 +18,8 @@ import torch
 from impasto.bench.timing import interleaved
 from impasto.bench.workloads import random_dataset
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Category, Schema
+from impasto_dataset.fields import Category
+from impasto_dataset.schema import Schema
 from impasto_training.engine.batches import Batches
 from impasto_training.engine.loop import Loop
 from impasto_training.hardware import choose_device, choose_dtype, keep_freed_memory

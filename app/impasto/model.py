@@ -21,7 +21,8 @@ from impasto.output.scaling import Scaling, Size, UpscalerPath
 from impasto.space import LatentSpace
 from impasto.truncation import DEFAULT_PSI, Centre, Truncation
 from impasto_core.errors import ImpastoError
-from impasto_dataset.schema import ASPECT, AnyField, Conditions, Floats
+from impasto_dataset.fields import ASPECT, AnyField, Floats
+from impasto_dataset.schema import Conditions
 from impasto_training.hardware import choose_device
 from impasto_training.settings import Precision
 from impasto_training.storage.history import kept_models

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from impasto.truncation import Truncation
-from impasto_dataset.schema import Conditions, Floats
+from impasto_dataset.fields import Floats
+from impasto_dataset.schema import Conditions
 from impasto_training.generator import Generator, Renderer
 from impasto_training.sampling import centre_of_mass, truncate
 from impasto_training.shapes import draw_ratio

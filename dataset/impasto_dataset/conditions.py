@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from impasto_core.errors import ImpastoError
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import UNKNOWN_SLOT, AnyField, Category, Distribution, Floats, Number, Schema, Text
+from impasto_dataset.fields import UNKNOWN_SLOT, AnyField, Category, Distribution, Floats, Number, Text
+from impasto_dataset.schema import Schema
 
 Indices = NDArray[np.int64]
 # Whether an item with several texts is given one of them, or the mean of a random subset.

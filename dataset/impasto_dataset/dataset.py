@@ -17,9 +17,9 @@ from numpy.typing import ArrayLike, NDArray
 from impasto_core.errors import ImpastoError
 from impasto_core.folders import DATASET
 from impasto_core.settings import validate
+from impasto_dataset.fields import Text
 from impasto_dataset.images import Pixels
 from impasto_dataset.manifest import Manifest
-from impasto_dataset.schema import Text
 from impasto_dataset.shards import EmbeddingShards, ImageShards
 
 TRAIN = "train"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from impasto_core.pretrained import loading_pretrained
-from impasto_dataset.schema import Floats
+from impasto_dataset.fields import Floats
 
 BATCH = 64
 # From this many texts on, the faster way of `_encode_many` repays its preparation.

@@ -8,7 +8,7 @@ from impasto_core.errors import ImpastoError
 from impasto_core.folders import DATASET
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import UNKNOWN_SLOT, Choice
+from impasto_dataset.fields import UNKNOWN_SLOT, Choice
 from impasto_training.storage.models import StoredModel
 
 log = logging.getLogger("impasto")

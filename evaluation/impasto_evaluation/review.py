@@ -26,7 +26,8 @@ from impasto_core.inputs.tables import read_table
 from impasto_core.state import STATE
 from impasto_dataset.conditions import NO_ENTRY, ConditionTable, NumberColumn
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Floats, Number, Schema
+from impasto_dataset.fields import Floats, Number
+from impasto_dataset.schema import Schema
 from impasto_evaluation.reports.spreadsheets import write_csv
 from impasto_evaluation.reports.templates import render_page
 from impasto_evaluation.score import Z_95, Score

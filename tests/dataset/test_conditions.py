@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from impasto_dataset.conditions import ConditionTable
-from impasto_dataset.schema import Category, Schema
+from impasto_dataset.fields import Category
+from impasto_dataset.schema import Schema
 
 
 def test_a_missing_value_takes_the_unknown_slot_of_every_kind_of_field(gallery):

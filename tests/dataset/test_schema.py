@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from impasto_core.errors import ImpastoError
-from impasto_dataset.schema import Category, Distribution, Schema, Text
+from impasto_dataset.fields import Category, Distribution, Text
+from impasto_dataset.schema import Schema
 
 SCHEMA = Schema(
     fields=[

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 
 from impasto_dataset.conditions import ConditionTable, NumberColumn
-from impasto_dataset.schema import Floats
+from impasto_dataset.fields import Floats
 
 # Ratios are grouped in steps of 6%, which puts 5:4, 4:3, 3:2, 16:9 and 2:1 near the middle of a step each.
 FORMATS_PER_DOUBLING = 12

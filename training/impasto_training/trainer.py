@@ -15,8 +15,8 @@ from tqdm import tqdm
 
 from impasto_core.errors import ImpastoError
 from impasto_core.signals import stop_request
+from impasto_dataset.fields import Floats
 from impasto_dataset.images import Pixels
-from impasto_dataset.schema import Floats
 from impasto_training.engine.batches import Batches
 from impasto_training.engine.budget import Budget
 from impasto_training.engine.loop import Loop

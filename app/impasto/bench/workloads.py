@@ -9,7 +9,8 @@ from PIL import Image
 
 from impasto_dataset.build.stage import build
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Category, Schema
+from impasto_dataset.fields import Category
+from impasto_dataset.schema import Schema
 from impasto_dataset.settings import DatasetSettings
 from impasto_training.models.sizes import NetworkSettings
 

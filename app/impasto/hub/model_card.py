@@ -9,7 +9,7 @@ from impasto.boards import Board
 from impasto.model import Model
 from impasto_core.errors import ImpastoError
 from impasto_core.markdown import escape, table
-from impasto_dataset.schema import AnyField, Choice, Number
+from impasto_dataset.fields import AnyField, Choice, Number
 from impasto_evaluation.reports.page import summary
 from impasto_evaluation.reports.results import Results
 

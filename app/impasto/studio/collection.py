@@ -7,7 +7,7 @@ from impasto.latents import Latent
 from impasto.model import Model
 from impasto_dataset.conditions import ConditionTable, Indices
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Floats
+from impasto_dataset.fields import Floats
 from impasto_evaluation.datasets import check_resolution
 from impasto_evaluation.metrics.copies import most_similar, nearest
 from impasto_evaluation.metrics.features import Extractor

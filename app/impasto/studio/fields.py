@@ -8,7 +8,8 @@ from impasto.model import Model
 from impasto.studio.pictures.steps import VARIATIONS, Conditions
 from impasto.studio.workspace import Json
 from impasto_core.inputs.names import UNKNOWN
-from impasto_dataset.schema import WILDCARD, AnyField, Choice, Number, Text
+from impasto_dataset.fields import AnyField, Choice, Number, Text
+from impasto_dataset.schema import WILDCARD
 
 COMMON_SHAPES = ((9, 16), (2, 3), (3, 4), (1, 1), (4, 3), (3, 2), (16, 9))
 

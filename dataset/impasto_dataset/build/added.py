@@ -11,8 +11,9 @@ from impasto_core.folders import DATASET
 from impasto_core.inputs.names import name_key
 from impasto_dataset.build import report
 from impasto_dataset.dataset import Dataset, write_parquet
+from impasto_dataset.fields import Category
 from impasto_dataset.labels.columns import check_field_name
-from impasto_dataset.schema import Category, Schema
+from impasto_dataset.schema import Schema
 
 
 def check_addable(dataset: Dataset, name: str) -> None:

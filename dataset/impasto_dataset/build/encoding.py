@@ -14,8 +14,9 @@ from impasto_dataset import embedding
 from impasto_dataset.build.cache import BuildCache
 from impasto_dataset.build.numbers import aspect_field, encode_numbers
 from impasto_dataset.dataset import write_parquet
+from impasto_dataset.fields import AnyField, Floats, Text
 from impasto_dataset.labels.vocabulary import Vocabulary, apply_support, parse_votes, to_shares
-from impasto_dataset.schema import AnyField, Floats, Schema, Text
+from impasto_dataset.schema import Schema
 from impasto_dataset.settings import DatasetSettings, FieldKind
 from impasto_dataset.shards import EmbeddingShards, Shards, chunks, link_shards, write_shard
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from impasto_core.errors import ImpastoError
-from impasto_dataset.schema import ASPECT, Number
+from impasto_dataset.fields import ASPECT, Number
 
 # Squares of larger numbers overflow while their deviation is computed.
 MAX_MAGNITUDE = 1e150

@@ -15,8 +15,8 @@ from impasto_dataset.build.cleaning import SIZE_SHEET, WHITE_SHEET
 from impasto_dataset.build.summary import describe_splits, describe_table, drop_reasons, duplicates, unknown_count
 from impasto_dataset.conditions import ConditionTable, NumberColumn
 from impasto_dataset.dataset import Dataset
+from impasto_dataset.fields import AnyField, Category, Distribution, Number, Text
 from impasto_dataset.manifest import Manifest
-from impasto_dataset.schema import AnyField, Category, Distribution, Number, Text
 from impasto_dataset.sheets import sheet
 
 REPORT = "report.md"

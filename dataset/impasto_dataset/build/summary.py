@@ -8,8 +8,8 @@ from impasto_core.files import write_json
 from impasto_core.inputs.names import UNKNOWN
 from impasto_core.outputs import OutputKind, has_mark
 from impasto_dataset.dataset import Dataset
+from impasto_dataset.fields import AnyField, Number, Text
 from impasto_dataset.manifest import TableAccount
-from impasto_dataset.schema import AnyField, Number, Text
 
 COUNTS_FILE = OutputKind("dataset's metrics file", has_mark('"dropped_files":'))
 # The terminal gets this many tables, and merged spellings of a field. The report has all of them.

@@ -8,7 +8,7 @@ from impasto_core.errors import ImpastoError
 from impasto_core.inputs.artemis import EMOTIONS
 from impasto_core.inputs.names import UNKNOWN, name_key, value_key, weighted
 from impasto_core.inputs.numbers import is_number
-from impasto_dataset.schema import Category, Distribution
+from impasto_dataset.fields import Category, Distribution
 
 MAX_DISTRIBUTION_VALUES = 1000
 

@@ -16,7 +16,7 @@ from impasto_core.state import cached
 from impasto_dataset.build.added import add_category, check_addable
 from impasto_dataset.conditions import Indices
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Category, Floats
+from impasto_dataset.fields import Category, Floats
 from impasto_dataset.shards import Shards
 from impasto_evaluation.clustering import autoencoder
 from impasto_evaluation.metrics.features import Extractor, FeatureNetwork

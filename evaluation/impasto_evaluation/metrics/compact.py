@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from impasto_dataset.conditions import CategoryColumn, ConditionTable, Drawn, Indices
-from impasto_dataset.schema import Choice, Floats
+from impasto_dataset.fields import Choice, Floats
 
 # The art paper's widest category, the painter, is narrower than this, so its FJD is exact.
 MAX_CHOICE_WIDTH = 512

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from impasto_dataset.dataset import Dataset
+from impasto_dataset.fields import Floats
 from impasto_dataset.images import Pixels
-from impasto_dataset.schema import Floats
 from impasto_dataset.sheets import sheet
 from impasto_evaluation.metrics.features import Extractor
 from impasto_evaluation.metrics.indexing import PictureSource, random_subset

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from impasto_dataset.conditions import Indices
-from impasto_dataset.schema import Floats
+from impasto_dataset.fields import Floats
 from impasto_evaluation.metrics.frechet import Gaussian, distance_with_error, frechet_distance
 from impasto_evaluation.metrics.indexing import group_by_label
 from impasto_evaluation.score import Z_95, Score

@@ -15,7 +15,7 @@ from impasto_core.files import content_digest, digest, weights_identity
 from impasto_core.pretrained import loading_pretrained
 from impasto_core.state import cached, is_cached, state_path
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Floats
+from impasto_dataset.fields import Floats
 from impasto_evaluation.metrics.indexing import PictureSource, in_batches
 from impasto_evaluation.settings import FeatureSettings
 from impasto_training.engine.distributed import SINGLE_PROCESS, ProcessGroup

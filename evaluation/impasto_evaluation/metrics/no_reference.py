@@ -11,8 +11,8 @@ from torch import Tensor
 
 from impasto_core.errors import ImpastoError
 from impasto_dataset.conditions import Indices
+from impasto_dataset.fields import Floats
 from impasto_dataset.images import Pixels
-from impasto_dataset.schema import Floats
 from impasto_evaluation.metrics.indexing import PictureSource, in_batches
 from impasto_evaluation.score import Z_95, Score
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from impasto_dataset.conditions import NO_ENTRY, ConditionTable, Drawn, Indices
-from impasto_dataset.schema import Floats, Number, Text
+from impasto_dataset.fields import Floats, Number, Text
 from impasto_evaluation.metrics.indexing import group_by_label, in_batches
 from impasto_evaluation.score import Score
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from impasto_dataset.conditions import ConditionTable, Drawn, Indices
+from impasto_dataset.fields import Choice, Floats
 from impasto_dataset.images import Pixels
-from impasto_dataset.schema import Choice, Floats
 from impasto_evaluation.metrics.compact import draw_compact
 from impasto_training.generator import render
 from impasto_training.sampling import centre_of_mass, truncate

@@ -11,7 +11,7 @@ import numpy as np
 from impasto_core.errors import ImpastoError
 from impasto_dataset.conditions import ConditionTable, Drawn, Indices
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Floats
+from impasto_dataset.fields import Floats
 from impasto_evaluation.metrics import distances, no_reference
 from impasto_evaluation.metrics.compact import draw_compact, side_by_side
 from impasto_evaluation.metrics.cornia import Cornia

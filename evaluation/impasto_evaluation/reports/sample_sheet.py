@@ -9,8 +9,8 @@ from PIL import Image
 
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
+from impasto_dataset.fields import AnyField, Floats, Number
 from impasto_dataset.images import Pixels
-from impasto_dataset.schema import AnyField, Floats, Number
 from impasto_dataset.sheets import sheet
 from impasto_training.generator import sample
 from impasto_training.storage.models import StoredModel

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from impasto_dataset.conditions import ConditionTable
-from impasto_dataset.schema import Category, Schema
+from impasto_dataset.fields import Category
+from impasto_dataset.schema import Schema
 from impasto_evaluation.metrics.compact import MAX_CHOICE_WIDTH, draw_compact, side_by_side
 from impasto_evaluation.metrics.distances import automatic_alpha, distance
 

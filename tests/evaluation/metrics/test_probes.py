@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from impasto_dataset.conditions import Drawn
-from impasto_dataset.schema import Number
+from impasto_dataset.fields import Number
 from impasto_evaluation.metrics.probes import EntryProbe, NumberProbe, TextProbe
 
 

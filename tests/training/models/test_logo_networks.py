@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from impasto_dataset.schema import Category, Schema
+from impasto_dataset.fields import Category
+from impasto_dataset.schema import Schema
 from impasto_training.models.dcgan import Blur
 from impasto_training.models.labelled import LabelledConv
 from impasto_training.recipes import parse_settings

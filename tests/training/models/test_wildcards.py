@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from impasto_dataset.schema import Category, Schema, Text
+from impasto_dataset.fields import Category, Text
+from impasto_dataset.schema import Schema
 from impasto_training.models.wildcards import WildcardFiller
 
 SCHEMA = Schema(

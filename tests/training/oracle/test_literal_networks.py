@@ -10,7 +10,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from impasto_dataset.schema import Category, Schema
+from impasto_dataset.fields import Category
+from impasto_dataset.schema import Schema
 from impasto_training.models.discriminator import Discriminator
 from impasto_training.models.sizes import NetworkSettings
 from impasto_training.models.stylegan import StyleGan

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import pytest
 import torch
 
-from impasto_dataset.schema import Category, Schema
+from impasto_dataset.fields import Category
+from impasto_dataset.schema import Schema
 from impasto_training.models.discriminator import Discriminator
 from impasto_training.models.sizes import NetworkSettings
 from impasto_training.models.stylegan import StyleGan

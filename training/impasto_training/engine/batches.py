@@ -10,7 +10,8 @@ from torch import Tensor
 
 from impasto_dataset.conditions import ConditionTable, Indices
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Floats, Schema
+from impasto_dataset.fields import Floats
+from impasto_dataset.schema import Schema
 from impasto_training.engine.distributed import SINGLE_PROCESS, ProcessGroup
 from impasto_training.settings import TrainSettings
 

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from impasto_dataset.conditions import ConditionTable
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Category, Schema
+from impasto_dataset.fields import Category
+from impasto_dataset.schema import Schema
 
 # The categories of this many training pictures stand for the joint distribution of all.
 EXAMPLES = 512

@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 
 from impasto_dataset.conditions import NO_ENTRY, CategoryColumn, ConditionTable
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Floats, Number, Schema, Text
+from impasto_dataset.fields import Floats, Number, Text
+from impasto_dataset.schema import Schema
 
 MAX_TAGS = 2048
 MAX_SURVEYED_PICTURES = 100_000

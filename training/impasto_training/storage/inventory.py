@@ -12,7 +12,8 @@ from safetensors import SafetensorError
 
 from impasto_core.files import staged
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Number, Schema, Text
+from impasto_dataset.fields import Number, Text
+from impasto_dataset.schema import Schema
 
 Hashes = NDArray[np.uint64]
 

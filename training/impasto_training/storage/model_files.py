@@ -15,7 +15,8 @@ from impasto_core.files import content_digest, digest
 from impasto_core.folders import FolderFormat
 from impasto_core.formats import Header
 from impasto_core.settings import Settings, validate
-from impasto_dataset.schema import Choice, Schema
+from impasto_dataset.fields import Choice
+from impasto_dataset.schema import Schema
 from impasto_dataset.settings import Resolution
 from impasto_training.recipes import AnySettings
 

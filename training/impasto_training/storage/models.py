@@ -12,7 +12,8 @@ from torch import nn
 
 from impasto_core.errors import ImpastoError
 from impasto_dataset.embedding import embed_one
-from impasto_dataset.schema import Floats, Schema
+from impasto_dataset.fields import Floats
+from impasto_dataset.schema import Schema
 from impasto_training.hardware import choose_dtype
 from impasto_training.models.base import GeneratorNetwork
 from impasto_training.settings import Precision

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from impasto_dataset.schema import UNKNOWN_SLOT, Text
+from impasto_dataset.fields import UNKNOWN_SLOT, Text
 from impasto_training.storage.frequencies import pool_texts
 from impasto_training.storage.model_files import (
     DISCRIMINATOR,

@@ -6,8 +6,9 @@ from pathlib import Path
 import torch
 
 from impasto_dataset.dataset import Dataset
+from impasto_dataset.fields import Floats
 from impasto_dataset.images import Pixels
-from impasto_dataset.schema import Floats, Schema
+from impasto_dataset.schema import Schema
 from impasto_training.engine.budget import Progress
 
 # One row of the curves: `kimg`, the mean of each logged number since the row before, and at a snapshot its scores.

@@ -10,7 +10,7 @@ from impasto.studio.fields import describe_field
 from impasto.studio.pictures.code import command_for, python_for
 from impasto.studio.workspace import Json, Workspace
 from impasto_core.files import digest
-from impasto_dataset.schema import Choice
+from impasto_dataset.fields import Choice
 
 
 def about(workspace: Workspace, request: messages.Nothing) -> Json:

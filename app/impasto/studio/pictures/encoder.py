@@ -5,7 +5,8 @@ from concurrent.futures import Future
 
 from impasto.model import Model
 from impasto_dataset.embedding import embed_one
-from impasto_dataset.schema import Conditions, Floats
+from impasto_dataset.fields import Floats
+from impasto_dataset.schema import Conditions
 
 
 class StillLoading(Exception):

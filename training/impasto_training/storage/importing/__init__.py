@@ -11,7 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from impasto_core.errors import ImpastoError
-from impasto_dataset.schema import Category, Schema
+from impasto_dataset.fields import Category
+from impasto_dataset.schema import Schema
 from impasto_training.models.layers import BINOMIAL
 from impasto_training.models.sizes import NetworkSettings
 from impasto_training.recipes.stylegan import StyleGanSettings
