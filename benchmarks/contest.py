@@ -32,7 +32,7 @@ from impasto_training.storage.checkpoints import checkpoint_paths, read_checkpoi
 from impasto_training.storage.model_files import MODEL, read_card
 from impasto_training.storage.models import load_model
 from impasto_training.storage.saving import save_model
-from impasto_training.storage.starting.warm_starts import EarlierWeights
+from impasto_training.storage.starting.warm_starts import EarlierWeights, with_sizes_for
 
 SPLIT_SEED = 2027
 HELD_OUT_SHARE = 0.15
@@ -117,7 +117,7 @@ def starting_recipe(settings: GanSettings, dataset: Dataset, device: torch.devic
     else:
         source = Path(settings.start_from)
         card = read_card(source)
-        recipe = make_recipe(settings.with_networks_of(card.settings), dataset, device)
+        recipe = make_recipe(with_sizes_for(settings, card, dataset.resolution), dataset, device)
         EarlierWeights.of_model(source, card, is_continued=False).copy_into(recipe)
     recipe.prepare(dataset)
     return recipe

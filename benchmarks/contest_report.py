@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 
 def read_scores(work: Path, part: str) -> pd.DataFrame:
@@ -25,9 +26,11 @@ def summary_table(scores: pd.DataFrame) -> str:
 
 
 def draw_curves(scores: pd.DataFrame, field: str, path: Path) -> None:
-    """Plot the distance and the recall of one-field requests against time, with a line for each trial."""
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
-    names = (f"distance, {field} only", f"recall, {field} only")
+    """Plot the distances and the recall against time, with a line for each trial."""
+    figure = Figure(figsize=(10, 3.4), layout="constrained")
+    wanted = (f"distance, {field} only", f"recall, {field} only", "distance, all fields")
+    # A dataset with one field has no scores for all fields.
+    names = [name for name in wanted if name in scores]
     for axes, name in zip(figure.subplots(1, len(names)), names, strict=True):
         for number, (variant, trials) in enumerate(scores.groupby("variant")):
             for _, trial in trials.groupby("seed"):
@@ -36,7 +39,7 @@ def draw_curves(scores: pd.DataFrame, field: str, path: Path) -> None:
         axes.set(xscale="log", xlabel="minutes of training", ylabel=name, ylim=(0, None))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter("")
-        axes.set_xticks(scores["minutes"].round(1).unique())
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.grid(alpha=0.3)
     axes.legend()
     figure.savefig(path, dpi=110)

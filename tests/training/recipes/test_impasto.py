@@ -80,3 +80,26 @@ def test_one_pass_gives_each_network_the_gradient_of_its_own_loss_alone(two_clas
         losses, _ = recipe.both_losses(Batch(pixels=data.pixels[0], c=data.c[0], fake_c=data.fake_c[0], rng=rng))
         torch.testing.assert_close(gradient, torch.autograd.grad(losses[position], weight)[0])
     assert len(found) == 2
+
+
+def test_a_generator_term_has_its_gradient_whether_or_not_it_passes_through_the_discriminator(two_classes):
+    values = {"batch": 4, "precision": "float32", "feature_critic": {"weight": 0}}
+    recipe = make_recipe(parse_settings(values), two_classes, torch.device("cpu"))
+    recipe.prepare(two_classes)
+    data = Batches(two_classes, recipe.schema, recipe.settings, torch.device("cpu")).at(0)
+    constant = recipe.generator.constant
+    usual_terms = recipe.generator_terms
+
+    def with_own_terms(fake, c, heads, batch):
+        return usual_terms(fake, c, heads, batch) | {"pixels": fake.square().mean(), "weights": constant.mean()}
+
+    def batch():
+        return Batch(pixels=data.pixels[0], c=data.c[0], fake_c=data.fake_c[0], rng=torch.Generator().manual_seed(0))
+
+    recipe.generator_terms = with_own_terms
+    (found, _), _ = recipe.both_losses(batch())
+    # StyleGAN2-ADA's own phase takes the same loss back through both networks in one pass.
+    expected, _ = recipe.generator_loss(batch())
+
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(torch.autograd.grad(found, constant), torch.autograd.grad(expected, constant))

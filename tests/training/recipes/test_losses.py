@@ -5,7 +5,8 @@ import math
 import pytest
 import torch
 
-from impasto_dataset.schema import Category, Schema, Text
+from impasto_dataset.fields import Category, Text
+from impasto_dataset.schema import Schema
 from impasto_training.recipes import losses
 from impasto_training.recipes.negatives import Negatives
 from runs import CPU

@@ -58,6 +58,12 @@ class GanSettings(TrainSettings):
         """Return these settings with the network sizes of `source`, whose model is to be fine-tuned."""
         raise NotImplementedError
 
+    def grown_from(self, source: Self, resolution: int) -> Self:
+        """Return these settings with networks for `resolution`, which can take in the smaller ones of `source`."""
+        raise ImpastoError(
+            f"A model of {self.recipe} cannot grow to {resolution} px. Build the dataset at the model's resolution."
+        )
+
     def check_fine_tuning(self, source_schema: Schema, schema: Schema) -> None:
         """Raise an ImpastoError if networks that were trained on `source_schema` cannot go on with `schema`."""
 

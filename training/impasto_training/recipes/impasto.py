@@ -19,6 +19,7 @@ from impasto_training.engine.recipe import Numbers, Phase
 from impasto_training.models.discriminator import Discriminator
 from impasto_training.models.placed import PlacedStyleGan
 from impasto_training.models.sizes import NetworkSettings
+from impasto_training.ops.conv import constant_weights
 from impasto_training.recipes.muon import Muon
 from impasto_training.recipes.stylegan import (
     FeatureCriticSettings,
@@ -105,8 +106,8 @@ class ImpastoSettings(StyleGanSettings):
             self.model_copy(update=changes),
             learning_rate=MUON_RATE,
             r1_gamma=resolution / 8,
-            # Fine-tuning has no ramp, and its runs are short, so its average must keep up from the start.
-            ema_kimg=1.0 if is_fine_tuning else 10.0,
+            # Fine-tuning is short, so without a ramp its average must keep up from the start.
+            ema_kimg=1.0 if is_fine_tuning and not self.ema_ramp else 10.0,
             ema_ramp=not is_fine_tuning,
         )
 
@@ -142,12 +143,15 @@ class ImpastoGan(StyleGanAda):
 
     def both_losses(self, batch: Batch) -> tuple[tuple[Tensor, Tensor], Numbers]:
         """Return the generator's loss and the discriminator's. Both learn from the same generated images."""
-        fake, c, fake_heads = self.generate_and_judge(batch)
+        fake, c = self.generate_batch(batch)
+        judged = fake.detach().requires_grad_()
+        fake_heads = self.judge_generated(judged, c, batch.rng)
         real = self.augment(batch.real(), batch.rng)
         real_heads = self.discriminate(real, batch.c, with_negatives=self._mismatch_weight() > 0)
 
         generator_terms = self.generator_terms(fake, c, fake_heads, batch)
         generator_loss, generator_numbers = sum_and_report("generator", generator_terms)
+        generator_loss = _reconnect(generator_loss, judged, fake)
         discriminator_loss, discriminator_numbers = self.discriminator_loss_of(fake_heads, real_heads, batch)
         return (generator_loss, discriminator_loss), generator_numbers | discriminator_numbers
 
@@ -173,6 +177,18 @@ class ImpastoGan(StyleGanAda):
         if most_pixels:
             images = jitter(images, most_pixels, rng)
         return super().augment(images, rng)
+
+
+def _reconnect(loss: Tensor, judged: Tensor, fake: Tensor) -> Tensor:
+    """Return `loss`, with its gradient by `judged` passed on to `fake`, of which `judged` is a detached copy.
+
+    In one backward pass through both networks, our operators would compute the gradients of the discriminator's weights
+    too, for which the generator has no use.
+    """
+    with constant_weights():
+        (gradient,) = torch.autograd.grad(loss, judged, retain_graph=True, materialize_grads=True)
+    # This term is zero, and its gradient by `fake` is `gradient`.
+    return loss + ((fake - fake.detach()) * gradient).sum()
 
 
 def _suits_muon(name: str, parameter: nn.Parameter) -> bool:

@@ -13,7 +13,8 @@ from torch import Tensor
 from impasto_core.errors import ImpastoError
 from impasto_core.settings import Settings
 from impasto_dataset.dataset import Dataset
-from impasto_dataset.schema import Schema, Text
+from impasto_dataset.fields import Text
+from impasto_dataset.schema import Schema
 from impasto_training.engine.batches import Batch
 from impasto_training.engine.recipe import Numbers, Phase
 from impasto_training.models.base import GeneratorNetwork

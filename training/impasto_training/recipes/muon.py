@@ -28,7 +28,7 @@ def orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
     norms = torch.linalg.matrix_norm(matrices, keepdim=True)
     x = (matrices / (norms + 1e-20)).to(dtype)
     for _ in range(NEWTON_SCHULZ_STEPS):
-        gram = x @ x.mT
+        gram = torch.bmm(x, x.mT)
         polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
         x = torch.baddbmm(x, polynomial, x, beta=a)
     return x

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from impasto_dataset.schema import Schema, Text
+from impasto_dataset.fields import Text
+from impasto_dataset.schema import Schema
 
 MAX_NEGATIVES = 7
 

@@ -97,6 +97,18 @@ class StyleGanSettings(GanSettings):
         """Take the whole `network` section from `source`."""
         return self.model_copy(update={"network": source.network})
 
+    def grown_from(self, source: Self, resolution: int) -> Self:
+        """Take the `network` section from `source`, but give the finer blocks the channels that `resolution` needs."""
+        own_base = resolved(self.network.sized(resolution).channel_base)
+        sizes = {
+            "channel_base": max(own_base, resolved(source.network.channel_base)),
+            # The 4 x 4 block keeps its width, and with it the layout of every picture.
+            "channel_max": source.network.channels(resolution)[4],
+        }
+        grown = self.model_copy(update={"network": source.network.model_copy(update=sizes)})
+        # The first pictures are blurred, so the average must forget them.
+        return with_defaults(grown, ema_ramp=True)
+
     @property
     def supports_float16(self) -> bool:
         """Only clamped activations stay within the range of float16."""
@@ -228,17 +240,21 @@ class StyleGanAda(Gan):
 
     def generator_loss(self, batch: Batch) -> tuple[Tensor, Numbers]:
         """Generate a batch, and sum `generator_terms` on it."""
-        fake, c, heads = self.generate_and_judge(batch)
+        fake, c = self.generate_batch(batch)
+        heads = self.judge_generated(fake, c, batch.rng)
         return sum_and_report("generator", self.generator_terms(fake, c, heads, batch))
 
-    def generate_and_judge(self, batch: Batch) -> tuple[Tensor, Tensor, list[HeadLogits]]:
-        """Return the images from which the generator learns, their conditions, and every head's logits for them."""
+    def generate_batch(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Return the images from which the generator learns, and their conditions."""
         # For the variety loss, the first real pictures each lend their condition to two samples.
         pairs = self._variety_pairs(batch)
         c = torch.cat([batch.c[:pairs], batch.c[:pairs], batch.fake_c[2 * pairs :]])
         fake, _ = self.generate(c, batch.rng)
-        heads = self.discriminate(self.augment(fake, batch.rng), c, with_negatives=self._adherence_weight() > 0)
-        return fake, c, heads
+        return fake, c
+
+    def judge_generated(self, fake: Tensor, c: Tensor, rng: torch.Generator) -> list[HeadLogits]:
+        """Augment generated images, and return every head's logits for them."""
+        return self.discriminate(self.augment(fake, rng), c, with_negatives=self._adherence_weight() > 0)
 
     def _adherence_weight(self) -> float:
         return self.settings.adherence_weight if self.schema.fields else 0

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import impasto
-from impasto_dataset.schema import Category, Schema
+from impasto_dataset.fields import Category
+from impasto_dataset.schema import Schema
 from impasto_training.models.feature_critic import FeatureCritic
 from impasto_training.storage.starting.transfer import transfer
 from makers import build_dataset, write_csv, write_pictures

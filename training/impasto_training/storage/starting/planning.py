@@ -30,7 +30,7 @@ from impasto_training.storage.model_files import MODEL, ModelCard, WarmStart, is
 from impasto_training.storage.runs import INVENTORY, EarlierRun, RunRecord, earlier_runs, made_model
 from impasto_training.storage.snapshots import keep_snapshot
 from impasto_training.storage.starting.comparing import Comparison, Flat, compare, flatten, identity, nest
-from impasto_training.storage.starting.warm_starts import EarlierWeights
+from impasto_training.storage.starting.warm_starts import EarlierWeights, with_sizes_for
 
 MAX_LISTED_KEYS = 6
 
@@ -168,7 +168,7 @@ class _Planner:
                 f"{run.folder.name} had at {images_seen / 1000:g} kimg, and counts kimg from 0. "
                 f"--restart starts afresh.{_describe_kept(comparison)}"
             )
-            weights = EarlierWeights.of_checkpoint(checkpoint, old_schema)
+            weights = EarlierWeights.of_checkpoint(checkpoint, old_schema, self.dataset.resolution)
             return self._new_plan(settings, explanation, [*run.record.warm_starts, start], weights)
         return None
 
@@ -206,9 +206,10 @@ class _Planner:
 
     def _check_source(self, card: ModelCard) -> None:
         source = self.request.settings.start_from
-        if card.resolution != self.dataset.resolution:
+        if card.resolution > self.dataset.resolution:
             raise ImpastoError(
-                f"{source} makes {card.resolution} px pictures. Build the dataset with --resolution {card.resolution}."
+                f"{source} makes {card.resolution} px pictures, and a model cannot shrink. "
+                f"Build the dataset with --resolution {card.resolution}."
             )
         recipe = card.settings.recipe
         if self.stated.get("recipe", recipe) != recipe:
@@ -218,7 +219,7 @@ class _Planner:
         """Fill in today's defaults. A model that is fine-tuned decides the sizes of the networks."""
         settings = rebuild_settings(self.request.settings, nest(stated))
         if self.source_card is not None:
-            settings = settings.with_networks_of(self.source_card.settings)
+            settings = with_sizes_for(settings, self.source_card, self.dataset.resolution)
         return settings.resolve(self.dataset.resolution, len(self.dataset))
 
     def _is_own(self, run: EarlierRun) -> bool:

@@ -7,21 +7,30 @@ from typing import Self
 from torch import Tensor
 
 from impasto_dataset.schema import Schema
-from impasto_training.recipes.base import Gan
+from impasto_training.recipes.base import Gan, GanSettings
 from impasto_training.storage.checkpoints import Checkpoint
 from impasto_training.storage.model_files import DISCRIMINATOR, GENERATOR, TRAINING, ModelCard, read_tensors
+from impasto_training.storage.starting.growing import grow
 from impasto_training.storage.starting.transfer import transfer
+
+
+def with_sizes_for(settings: GanSettings, source: ModelCard, resolution: int) -> GanSettings:
+    """Return `settings` with networks that can start from the model `source`, and train at `resolution`."""
+    if source.resolution == resolution:
+        return settings.with_networks_of(source.settings)
+    return settings.grown_from(source.settings, resolution)
 
 
 @dataclass(frozen=True)
 class EarlierWeights:
-    """Tensors under the names that they have in a recipe's state dict, and the schema that they were trained on.
+    """Tensors under the names that they have in a recipe's state dict, and what they were trained on.
 
     `images_seen` is where the new run's count begins. It is 0 unless the run continues a model of the same data.
     """
 
     tensors: dict[str, Tensor]
     schema: Schema
+    resolution: int
     images_seen: int = 0
 
     @classmethod
@@ -33,21 +42,29 @@ class EarlierWeights:
         if (folder / DISCRIMINATOR).exists():
             tensors |= _prefixed("discriminator.", read_tensors(folder, card, DISCRIMINATOR))
         if not is_continued:
-            return cls(tensors, card.condition_schema)
+            return cls(tensors, card.condition_schema, card.resolution)
         if (folder / TRAINING).exists():
             tensors |= read_tensors(folder, card, TRAINING)
-        return cls(tensors, card.condition_schema, card.images_seen or 0)
+        return cls(tensors, card.condition_schema, card.resolution, card.images_seen or 0)
 
     @classmethod
-    def of_checkpoint(cls, checkpoint: Checkpoint, schema: Schema) -> Self:
+    def of_checkpoint(cls, checkpoint: Checkpoint, schema: Schema, resolution: int) -> Self:
         """Take a checkpoint's networks and statistics. Its optimisers' moments belong to the earlier data."""
-        state = {name: tensor for name, tensor in checkpoint.tensors.items() if name.startswith("state/")}
-        return cls({name.removeprefix("state/"): tensor for name, tensor in state.items()}, schema)
+        return cls(_without_prefix("state/", checkpoint.tensors), schema, resolution)
 
     def copy_into(self, recipe: Gan) -> None:
         """Copy the weights into a new recipe, as far as they fit."""
         transfer(self.tensors, self.schema, recipe, recipe.schema)
+        if self.resolution < recipe.generator.resolution:
+            smaller = _without_prefix("average.", self.tensors)
+            grow(smaller, recipe.generator)
+            grow(smaller, recipe.average)
 
 
 def _prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {prefix + name: tensor for name, tensor in tensors.items()}
+
+
+def _without_prefix(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Return the tensors whose names begin with `prefix`, under the rest of their names."""
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
